@@ -23,6 +23,9 @@ class Size(NamedTuple):
     states: int
     rows: int
 
+    def fits(self, max_size: "Size") -> bool:
+        return self.states <= max_size.states and self.rows <= max_size.rows
+
 
 @dataclass(frozen=True)
 class Service:
@@ -55,6 +58,10 @@ class TaskKind(Spec):
     @abstractmethod
     def build(self) -> Table:
         """Compile with + − × ÷ alone, in a fixed order: stored runs need the same bits on every machine."""
+
+    def how_to_shrink(self, max_size: Size) -> str:
+        """Return what to change so that a task which is too large fits `max_size`, if the kind can tell."""
+        return ""
 
     def label(self, table: Table, state: int) -> str:
         """Return the name of a state, final or not, as a person would say it. It may be typed in place of the name."""

@@ -24,6 +24,7 @@ DEFAULT_MAX_SIZE = Size(states=50_000, rows=2_000_000)
 NO_MAX_SIZE = Size(states=2**31 - 1, rows=2**31 - 1)
 """As far as the learning loop's indices reach."""
 _LONGEST_SHORT_LABEL = 24
+_COUNTLESS = 10**21
 
 
 def _kind(task: object) -> str:
@@ -159,22 +160,25 @@ def load_task(task: TaskLike, max_size: Size = DEFAULT_MAX_SIZE) -> Task:
         spec = TASK_SPEC.validate_python(task)
         if isinstance(spec, str):
             return _preset_task(preset_named(spec).name)
-        _check_size(spec.size(), max_size)
+        if not (size := spec.size()).fits(max_size):
+            raise _too_large(size, max_size, spec.how_to_shrink(max_size))
         with np.errstate(all="ignore"):  # `build_table` refuses what overflowed.
             return Task(spec, replace(spec.build(), naming=spec))
 
 
 def check_row_count(task: object, max_size: Size) -> None:
     """Refuse a spec that lists too many rows, before the time goes into validating them."""
-    if isinstance(task, Mapping) and isinstance(rows := task.get("rows"), list | PackedList):
+    rows = task.get("rows") if isinstance(task, Mapping) else None
+    if isinstance(rows, list | PackedList) and len(rows) > max_size.rows:
         with inside("task"):
-            _check_size(Size(0, len(rows)), max_size)
+            raise _too_large(Size(0, len(rows)), max_size)
 
 
-def _check_size(size: Size, max_size: Size) -> None:
-    for unit, count, limit in zip(("states", "outcome rows"), size, max_size, strict=True):
-        if count > limit:
-            raise InputError("", f"it would have {count:,} {unit}, and the limit is {limit:,}")
+def _too_large(size: Size, max_size: Size, advice: str = "") -> InputError:
+    measures = zip(("states", "outcome rows"), size, max_size, strict=True)
+    unit, count, limit = next((unit, count, limit) for unit, count, limit in measures if count > limit)
+    amount = f"{count:,}" if count < _COUNTLESS else "countless"
+    return InputError("", f"it would have {amount} {unit}, and the limit is {limit:,}{advice and f'; {advice}'}")
 
 
 def recommended_for(task: TaskLike) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import pkgutil
 
 from rlengine.tasks.kind import TaskKind
 
-_LISTED_FIRST = ("grid", "queue", "line")
+_LISTED_FIRST = ("grid", "queue", "line", "pool")
 
 
 def _find_kinds() -> dict[str, type[TaskKind]]:
