@@ -24,7 +24,8 @@ import numpy as np
 import psutil
 import typer
 
-from rholab.sessions.store import Session, SessionStore
+from rholab.sessions.session import Session
+from rholab.sessions.store import SessionStore
 from rholab.settings import Settings
 from rholab.storage.database import Database
 from rlengine import PRESETS, Run

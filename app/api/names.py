@@ -23,7 +23,7 @@ async def read_session_name(server: Server, key: sessions.Key) -> Response:
 
 @router.put("/sessions/{id}/name", status_code=204, summary="Name a session")
 async def name_session(server: Server, key: sessions.Key, naming: _NewName) -> None:
-    await server.workers.run(lambda: server.sessions.store.rename(key, naming.name))
+    await server.sessions.rename(key, naming.name)
 
 
 @router.put("/experiments/{id}/name", status_code=204, summary="Name an experiment")

@@ -12,6 +12,7 @@ from rlengine.traces import CheckReport, RecordedRun
 from rlengine.traces.recordings.batches import RecordingSpec, StepBatch
 
 from ..services import Server
+from ..sessions.session import Readiness
 from .replies import api_router, examples, json_reply
 from .sessions import ForkPoint, Key, SessionSnapshot, Shown, created_reply
 
@@ -67,14 +68,14 @@ async def append_steps(
     ] = True,
 ) -> Response:
     """The reply says how many `steps` it now has. Sending a batch again changes nothing; a gap is refused."""
-    steps = await server.sessions.use(key, lambda turn: turn.append(batch, is_live=live), catches_up=False)
+    steps = await server.sessions.use(key, lambda turn: turn.append(batch, is_live=live), needs=Readiness.STORED)
     return json_reply({"steps": steps})
 
 
 @router.get("/sessions/{id}/report", response_model=CheckReport, summary="Read what is wrong with a recorded agent")
 async def read_report(server: Server, key: Key) -> Response:
     """The same fields as `/api/trace-checks` gives for a log."""
-    recording = await server.sessions.use(key, lambda turn: turn.recorded_run.recording.up_to(), catches_up=False)
+    recording = await server.sessions.use(key, lambda turn: turn.recorded_run.recording.up_to(), needs=Readiness.STORED)
     return await server.workers.run(lambda: json_reply(recording.report()))
 
 

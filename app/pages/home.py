@@ -85,5 +85,4 @@ async def own_sessions(request: Request, server: Server, form: Form) -> Response
 
 @router.post("/sessions/{key}/name", status_code=204)
 async def name_session(server: Server, key: str, form: Form) -> None:
-    name = parse_form(Naming, form).name
-    await server.workers.run(lambda: server.sessions.store.rename(key, name))
+    await server.sessions.rename(key, parse_form(Naming, form).name)

@@ -1,7 +1,7 @@
 """The workbench: its page, and its frames. The browser asks for one frame at a time, and so sets the pace."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from fastapi import APIRouter, Depends, Request, Response
@@ -10,20 +10,22 @@ from pydantic import BaseModel, Field
 from rlengine import InputError, Run
 from rlengine.inputs import Count, Whole, parse
 from rlengine.runs.breakpoints import UNTIL, Stopped
-from rlengine.traces import RecordedRun, diagnose
+from rlengine.traces import diagnose
 
 from ..display.frame import LAYERS, Frame, View
-from ..display.recorded.diagnoses import keep_diagnosis, steps_diagnosed
 from ..display.truth import work_out
 from ..editors.session_edits import edit_from
 from ..http.forms import Form, parse_form, under
 from ..http.rendering import go_to, page
 from ..kinds import presenter_of
 from ..services import Server, Services
-from ..sessions.copies import moment_of
+from ..sessions.diagnoses import keep_diagnosis
 from ..sessions.replay_lengths import steps_to_reach
+from ..sessions.session import Readiness
 from ..sessions.store import no_such_session
 from ..sessions.turns import Turn
+
+T = TypeVar("T")
 
 router = APIRouter(include_in_schema=False)
 
@@ -49,6 +51,11 @@ async def _view(form: Form) -> View:
 Viewing = Annotated[View, Depends(_view)]
 
 
+async def _use(server: Services, key: str, work: Callable[[Turn], T]) -> T:
+    """Take a turn on a session. No frame waits for a recording's diagnosis, which the page asks for separately."""
+    return await server.sessions.use(key, work, needs=Readiness.PLAYED)
+
+
 def _at(turn: Turn, view: View, step: int | None) -> View:
     """Return the view at another step, within the history.
 
@@ -63,10 +70,7 @@ def _at(turn: Turn, view: View, step: int | None) -> View:
 
 def _version(turn: Turn) -> str:
     """A text that changes whenever the frame would for someone who only watches."""
-    run = turn.run
-    if isinstance(run, RecordedRun):
-        return f"{len(run.recording)}.{turn.session.is_live}.{not turn.is_owner and _shown_to_owner.get(run)}"
-    return f"{run.steps}.{len(run.history.interventions)}.{run.diverged}.{_shown_to_owner.get(run)}"
+    return f"{turn.session.version}.{not turn.is_owner and _shown_to_owner.get(turn.run)}"
 
 
 def _step_shown(turn: Turn, view: View) -> int:
@@ -85,7 +89,7 @@ def _render(request: Request, turn: Turn, view: View, template: str = "workbench
     stop = _last_stop.get(run)
     message = stop.text if stop and stop.step == _step_shown(turn, view) else ""
     context: dict[str, Any] = {"address": view.query, "is_following": view.step is None, "is_owner": turn.is_owner}
-    frame = Frame(run, shown, history, message, name=turn.given_name)
+    frame = Frame(run, shown, history, message, name=turn.session.given_name)
     context.update(frame=frame, key=turn.key, LAYERS=LAYERS, SPEEDS=_SPEEDS)
     if turn.is_owner:
         _shown_to_owner[run] = shown.step
@@ -108,7 +112,7 @@ async def workbench(request: Request, server: Server, key: str, view: Viewing) -
             return go_to(request, f"/watch/{key}?{view.query}".rstrip("?"))
         return _whole_page(request, turn, view)
 
-    return await server.sessions.use(key, reply)
+    return await _use(server, key, reply)
 
 
 @router.get("/watch/{key}")
@@ -119,7 +123,7 @@ async def watch(request: Request, server: Server, key: str, view: Viewing) -> Re
             raise no_such_session()
         return _whole_page(request, turn, view)
 
-    return await server.sessions.use(key, reply)
+    return await _use(server, key, reply)
 
 
 @router.get("/sessions/{key}/frame")
@@ -136,18 +140,19 @@ async def look(request: Request, server: Server, key: str, view: Viewing, form: 
             request, turn, _at(turn, focused, _step_shown(turn, view) + asked.move if asked.move else view.step)
         )
 
-    return await server.sessions.use(key, reply)
+    return await _use(server, key, reply)
 
 
 @router.get("/sessions/{key}/truth", status_code=204)
 async def work_out_truth(server: Server, key: str, view: Viewing) -> None:
     """Work out the exact figures and a recording's diagnosis on a copy, so that no frame waits for them."""
-    run, moment = await moment_of(server, key, view.step)
-    if isinstance(run, RecordedRun) and steps_diagnosed(run) < len(run.recording):
-        recording = await server.sessions.use(key, lambda turn: turn.recorded_run.recording.up_to())
+    async with server.sessions.turn(key, needs=Readiness.STORED) as turn:
+        wants_diagnosis = turn.session.wants_diagnosis
+    if wants_diagnosis:
+        recording = await _use(server, key, lambda turn: turn.recorded_run.recording.up_to())
         diagnosis = await server.workers.run(lambda: diagnose(recording))
-        await server.sessions.use(key, lambda turn: keep_diagnosis(turn.recorded_run, diagnosis))
-        run, moment = await moment_of(server, key, view.step)
+        await _use(server, key, lambda turn: keep_diagnosis(turn.recorded_run, diagnosis))
+    run, moment = await _use(server, key, lambda turn: (turn.run, turn.at(view.step)))
     await server.workers.run(lambda: work_out(run, moment))
 
 
@@ -159,11 +164,11 @@ async def step(request: Request, server: Server, key: str, view: Viewing, form: 
     def reply(turn: Turn) -> Response:
         turn.check_owner()
         target = _step_shown(turn, view) + count
-        if target > turn.run.steps and not isinstance(turn.run, RecordedRun):
+        if target > turn.run.steps and turn.session.takes_steps:
             turn.step(target - turn.run.steps)
         return _render(request, turn, _at(turn, view, target))
 
-    return await server.sessions.use(key, reply)
+    return await _use(server, key, reply)
 
 
 @router.post("/sessions/{key}/until")
@@ -172,12 +177,12 @@ async def run_until(request: Request, server: Server, key: str, view: Viewing, f
 
     def reply(turn: Turn) -> Response:
         # Nothing follows the end of a recording, so from there the search begins again.
-        start = 0 if view.step is None and isinstance(turn.run, RecordedRun) else view.step
+        start = 0 if view.step is None and not turn.session.takes_steps else view.step
         stopped = turn.until(until, parse_form(_FrameRequest, form).count, start)
         _last_stop[turn.run] = stopped
         return _render(request, turn, _at(turn, view, stopped.step))
 
-    return await server.sessions.use(key, reply)
+    return await _use(server, key, reply)
 
 
 @router.post("/sessions/{key}/actions")
@@ -211,7 +216,7 @@ async def _intervene(
         return draft.run
 
     now = view.model_copy(update={"step": None})
-    outcome = await server.sessions.use(key, change_or_fork)
+    outcome = await _use(server, key, change_or_fork)
     if isinstance(outcome, Response):
         return outcome
     session = await server.sessions.add(outcome)

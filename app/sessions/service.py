@@ -9,13 +9,14 @@ import anyio
 from cachetools import LRUCache
 
 from rlengine import Run
-from rlengine.traces import RecordedRun
 
 from ..errors import Busy, Forbidden
 from ..settings import Settings
 from ..work.callers import current_caller
 from ..work.workers import Workers
-from .store import Session, SessionStore
+from .recorded import session_of
+from .session import Readiness, Session
+from .store import SessionStore
 from .turns import Turn
 
 T = TypeVar("T")
@@ -32,42 +33,49 @@ class Sessions:
 
     async def add(self, run: Run) -> Session:
         """Store a run that nothing else uses. From then on it is reached through `use`."""
-        session = Session(run)
+        session = session_of(run)
         await self.workers.run(lambda: self.store.add(session))
         current_caller().may_be_refused = False
         self._open[session.id] = session
         return session
 
-    async def use(self, key: str, work: Callable[[Turn], T], *, catches_up: bool = True) -> T:
-        """Wait for a turn on the session that has this id or watch id, and do `work` with it on a worker.
-
-        A recording's run is first played to its end, unless `work` has no need of that.
-        """
-        async with self.turn(key, catches_up=catches_up) as turn:
+    async def use(self, key: str, work: Callable[[Turn], T], *, needs: Readiness = Readiness.EXPLAINED) -> T:
+        """Wait for a turn on the session that has this id or watch id, and do `work` with it on a worker."""
+        async with self.turn(key, needs=needs) as turn:
             return await self.workers.run(lambda: work(turn))
 
     @asynccontextmanager
-    async def turn(self, key: str, *, catches_up: bool = True) -> AsyncIterator[Turn]:
+    async def turn(self, key: str, *, needs: Readiness = Readiness.EXPLAINED) -> AsyncIterator[Turn]:
         """Like `use`, but the block runs on the event loop, so it may only look at what is there already."""
         session_id = self.store.find(key)
         async with self._alone_with(session_id):
             session = self._open.get(session_id) or await self.workers.run(lambda: self.store.load(session_id))
             turn = Turn(session, key, self.settings, self.store)
             try:
-                if catches_up and isinstance(turn.run, RecordedRun) and turn.run.is_behind:
-                    await self.workers.run(turn.run.catch_up)
+                if not session.is_ready(needs):
+                    await self.workers.run(lambda: session.get_ready(needs))
                 yield turn
             finally:
                 self._open.pop(session_id, None)
                 if not turn.is_ahead_of_store:
                     self._open[session_id] = session  # Put in again, because its size has changed.
 
+    async def rename(self, key: str, name: str) -> None:
+        self._check_owner(key, "rename")
+        async with self._alone_with(key):
+            await self.workers.run(lambda: self.store.rename(key, name))
+            if session := self._open.get(key):
+                session.given_name = name
+
     async def delete(self, key: str) -> None:
-        if self.store.find(key) != key:
-            raise Forbidden("id", "a watch id cannot delete a session")
+        self._check_owner(key, "delete")
         async with self._alone_with(key):
             await self.workers.run(lambda: self.store.delete(key))
             self._open.pop(key, None)
+
+    def _check_owner(self, key: str, verb: str) -> None:
+        if self.store.find(key) != key:
+            raise Forbidden("id", f"a watch id cannot {verb} a session")
 
     @asynccontextmanager
     async def _alone_with(self, session_id: str) -> AsyncIterator[None]:

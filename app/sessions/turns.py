@@ -16,8 +16,10 @@ from rlengine.traces.recordings.script import check_size
 from ..errors import Forbidden, Full, Refusal, check_limit
 from ..settings import Settings
 from ..work.callers import current_caller
+from .recorded import RecordedSession, session_of
 from .replay_lengths import steps_to_chart, steps_to_reach
-from .store import Session, SessionStore
+from .session import Session
+from .store import SessionStore
 
 T = TypeVar("T")
 
@@ -37,12 +39,8 @@ class Turn:
     @classmethod
     def on_draft(cls, run: Run, settings: Settings) -> "Turn":
         """A turn on a run that is not stored yet, so that a refused change leaves no new session behind."""
-        session = Session(run)
+        session = session_of(run)
         return cls(session, session.id, settings, None)
-
-    @property
-    def given_name(self) -> str:
-        return self._store.given_name(self.session.id) if self._store else ""
 
     def at(self, step: int | None) -> Moment:
         """A copy of the run's state at `step`, or at the latest step."""
@@ -50,10 +48,14 @@ class Turn:
         return self.run.at(self.run.steps if step is None else step)
 
     @property
-    def recorded_run(self) -> RecordedRun:
-        if not isinstance(self.run, RecordedRun):
+    def _recorded(self) -> RecordedSession:
+        if not isinstance(self.session, RecordedSession):
             raise Refusal("id", "this session is not a recording")
-        return self.run
+        return self.session
+
+    @property
+    def recorded_run(self) -> RecordedRun:
+        return self._recorded.run
 
     def fork(self, step: int | None = None, rivals: Sequence[Learner] | None = None) -> Run:
         """A copy of the run up to `step`, which is the caller's alone and is not stored. A recording takes `rivals`."""
@@ -97,7 +99,7 @@ class Turn:
         check_size(len(recording.states + new.states), len(recording.actions + new.actions), settings.max_size)
         if len(new.steps):
             self._change(lambda: recording.append(new))
-        self.session.live_until = time.monotonic() + _LIVE_SECONDS * is_live
+        self._recorded.live_until = time.monotonic() + _LIVE_SECONDS * is_live
         return len(recording)
 
     def check_owner(self) -> None:

@@ -48,6 +48,16 @@ def test_a_recording_follows_its_batches_and_survives_a_restart(make_client, tmp
     assert restarted.delete(f"/api/sessions/{key}").status_code == 204
 
 
+@pytest.mark.parametrize("route", ["", "/updates?start=100"])
+def test_delta_is_given_as_soon_as_an_unstated_rule_can_be_identified(client, parts, route):
+    key = client.post("/api/recordings", json={"task": CHAIN}).json()["id"]
+    for part in parts:
+        send(client, key, part).raise_for_status()
+    reply = client.get(f"/api/sessions/{key}{route}").json()
+    last = reply["updates"][0] if route else reply["last"]
+    assert last["delta"] == pytest.approx((TABLES[100] - TABLES[99]).sum() / MEANT["alpha"])
+
+
 def test_sending_again_or_with_an_overlap_adds_each_step_once(client, parts):
     key = start(client, parts[:3])["id"]
     assert [send(client, key, part).json()["steps"] for part in parts[:3]] == [30, 30, 30]

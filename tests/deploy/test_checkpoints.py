@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 
 import rlengine as rl
-from rholab.sessions.store import Session, SessionStore
+from rholab.sessions.session import Session
+from rholab.sessions.store import SessionStore
 from rholab.settings import Settings
 from rholab.storage.database import Database
 from rlengine.pauses import pausing

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import rlengine as rl
-from rholab.display.recorded.diagnoses import keep_diagnosis
 from rholab.display.recorded.own_agent import OwnAgent
+from rholab.sessions.diagnoses import keep_diagnosis
 from rlengine.traces import RecordedRun, diagnose
 from tests.traces import students
 from tests.traces.test_fitting import Q, faults, loop

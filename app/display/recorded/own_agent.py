@@ -10,10 +10,10 @@ from rlengine.learning.wording import setting_in_words
 from rlengine.traces import Diagnosis, RecordedRun
 from rlengine.traces.recordings.recorded_run import RecordedAgent
 
+from ...sessions.diagnoses import latest_diagnosis, steps_diagnosed
 from ..explanation import Equation, Explanation, Verdict, explain
 from ..numbers import count, fixed, places_for
 from ..timeline import Mark
-from .diagnoses import latest_diagnosis, steps_diagnosed
 
 _STATED = ("gamma", "alpha", "beta", "eta")
 

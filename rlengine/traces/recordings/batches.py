@@ -96,7 +96,7 @@ class StepBatch(Spec):
         return RecordedBatch(new_states, new_actions, steps[len(known) :], writes)
 
 
-RECORDING_SPEC, STEP_BATCH = TypeAdapter(RecordingSpec), TypeAdapter(StepBatch)
+STEP_BATCH = TypeAdapter(StepBatch)
 
 
 def header_json(recording: Recording) -> dict[str, Any]:
