@@ -1,5 +1,7 @@
 import itertools
+import os
 import shutil
+import sys
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -17,6 +19,9 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 expect.set_options(timeout=20_000)
+# The tests start over a hundred Python processes. Without cached bytecode, each spends seconds on compiling its imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 AXE = Path(__file__).parent / "vendor/axe-core/axe.min.js"
 
