@@ -19,7 +19,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 expect.set_options(timeout=20_000)
-# The tests start over a hundred Python processes. Without cached bytecode, each spends seconds on compiling its imports.
+# The tests start many Python processes. Without cached bytecode, each spends seconds on compiling its imports.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 
