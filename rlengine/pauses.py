@@ -1,4 +1,4 @@
-"""Long work calls `pause()` between its slices, so that a server can let other work in, or stop it."""
+"""Long work calls `pause()` between its slices, where a server lets other work in and a notebook shows progress."""
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -11,13 +11,16 @@ T = TypeVar("T")
 
 _on_pause: ContextVar[Callable[[], None] | None] = ContextVar("on_pause", default=None)
 _on_wait: ContextVar[Callable[[], None] | None] = ContextVar("on_wait", default=None)
+_listeners: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("listeners", default=())
 
 
 def pause() -> None:
-    """Let a server hold this work up, or stop it with an exception. Outside a server it does nothing.
+    """Let a server hold this work up, and let a server or the user stop it with an exception.
 
     Call it only where stopping leaves nothing half done, and never while holding a lock.
     """
+    for listener in _listeners.get():
+        listener()
     if on_pause := _on_pause.get():
         on_pause()
 
@@ -38,13 +41,24 @@ def in_slices(items: Iterable[T], size: int = 2000) -> Iterator[list[T]]:
 
 @contextmanager
 def pausing(on_pause: Callable[[], None] | None, on_wait: Callable[[], None] | None = None) -> Iterator[None]:
-    """Within the block, call `on_pause` at each pause, and `on_wait` before waiting for other work."""
-    pause_token, wait_token = _on_pause.set(on_pause), _on_wait.set(on_wait)
+    """Within the block, call only `on_pause` at each pause, and `on_wait` before waiting for other work."""
+    pause_token, wait_token, listeners_token = _on_pause.set(on_pause), _on_wait.set(on_wait), _listeners.set(())
     try:
         yield
     finally:
         _on_pause.reset(pause_token)
         _on_wait.reset(wait_token)
+        _listeners.reset(listeners_token)
+
+
+@contextmanager
+def at_each_pause(listener: Callable[[], None]) -> Iterator[None]:
+    """Within the block, also call `listener` at each pause. Unlike `pausing`, this does not mean that others wait."""
+    token = _listeners.set((*_listeners.get(), listener))
+    try:
+        yield
+    finally:
+        _listeners.reset(token)
 
 
 class WorkCondition(threading.Condition):

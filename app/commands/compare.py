@@ -118,8 +118,7 @@ def _print(results: "Results") -> None:
     from rlengine.experiments.findings import has_worst_run
     from rlengine.experiments.names import result_names
 
-    from ..display.experiments.words import learner_chips, with_margin
-    from ..display.numbers import fixed, places_for
+    from ..display.experiments.words import final_values, headline, learner_chips, with_margin
 
     summary, names = results.summary, result_names(results.summary)
     console = Console(markup=False, highlight=False, emoji=False)
@@ -131,17 +130,16 @@ def _print(results: "Results") -> None:
         columns = (Column(header, justify="right", overflow="fold") for header in numbers)
         return Table(Column(first, overflow="fold"), *columns, box=box.SIMPLE_HEAD, pad_edge=False)
 
-    console.print(f"{summary['title']}: {summary['runs']:,} × {summary['steps']:,} steps, from seed {summary['seed']}")
+    console.print(headline(summary))
     for each in learner_chips(summary):
         console.print(" · ".join(each))
     console.print(
         "\n".join(["", *filter(None, (summary["question"], summary["finding"]))]), soft_wrap=not console.is_terminal
     )
-    finals = table("mean ± 95%", "greedy gain", "worst", "best possible", "ρ", "received", "after start-up", "diverged")
-    for name, result in zip(names, summary["results"], strict=True):
-        gain, others = result["greedy_gain"], (result["rho"], result["reward_rate"], result["long_run_rate"])
-        limits = (fixed(each, places_for(gain["mean"])) for each in (gain["min"], result["optimal_gain"]))
-        finals.add_row(name, with_margin(gain), *limits, *map(with_margin, others), f"{result['diverged']:,}")
+    headings, rows = final_values(summary)
+    finals = table(*headings)
+    for row in rows:
+        finals.add_row(*row)
     console.print(finals)
     if has_worst_run(results):
         console.print(

@@ -8,6 +8,7 @@ from rlengine.evaluation.assessment import Assessment
 from rlengine.evaluation.notices import Notice, divergence, notices
 from rlengine.evaluation.simulation import SimulatedGain, simulate
 from rlengine.exact import Unsolvable
+from rlengine.interop.progress import showing_progress
 from rlengine.learning.learner import LearnerSettings
 from rlengine.runs.moment import Moment
 from rlengine.runs.run import Run
@@ -48,6 +49,7 @@ class RunEvaluation(ExactFigures):
     simulated: SimulatedGain | None
 
 
+@showing_progress("Evaluating")
 def evaluate(run: Run, step: int | None = None, side: int = 0, *, simulated: bool = True) -> RunEvaluation:
     """Set the exact answers beside the estimates of `run`, which is left unchanged.
 

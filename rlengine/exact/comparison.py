@@ -19,6 +19,8 @@ from rlengine.exact.reachability import reachable_states
 from rlengine.exact.solutions import Solution, solve
 from rlengine.exact.solver.precision import Unsolvable, optional_work
 from rlengine.inputs import InputError, inside
+from rlengine.interop.notebooks import Displayable
+from rlengine.interop.progress import showing_progress
 from rlengine.tasks.kind import Service
 from rlengine.tasks.task import Task, TaskLike, load_task
 
@@ -89,7 +91,7 @@ class ComparedPolicy:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Comparison:
+class Comparison(Displayable):
     """The result of `compare_policies`. `comparison[name]` gives one of its policies."""
 
     best_gain: float
@@ -98,6 +100,7 @@ class Comparison:
     policies: list[ComparedPolicy]
     missing: dict[str, str]
     """The policies that the solver could not settle, each with the cause."""
+    task: Task
 
     def __repr__(self) -> str:
         figures = [f"{each.name}: {each.gain:.6g}" for each in self.policies]
@@ -118,6 +121,7 @@ class Comparison:
         return data | {"missing": self.missing} if self.missing else data
 
 
+@showing_progress("Comparing policies")
 def compare_policies(
     task: TaskLike,
     policies: Mapping[str, ChoiceLike] | None = None,
@@ -162,7 +166,7 @@ def compare_policies(
             missing[name] = refusal.cause
     if not compared:
         raise Unsolvable(next(iter(missing.values())))
-    return Comparison(best.start_gain, state, times, compared, missing)
+    return Comparison(best.start_gain, state, times, compared, missing, task)
 
 
 def _mean_episode(task: Task, policy: PairPolicy, gain: float) -> MeanEpisode | None:

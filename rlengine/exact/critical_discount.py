@@ -10,11 +10,13 @@ from rlengine.exact.reachability import reachable_table
 from rlengine.exact.solutions import Solution, SolutionData, solve
 from rlengine.exact.solver.gth import DENSE_STATES
 from rlengine.exact.solver.precision import Unsolvable, optional_work
+from rlengine.interop.progress import showing_progress
 
 UNASKED_SECONDS = 2.0
 """The processor time that the search gets where nobody has asked for it."""
 
 
+@showing_progress("Finding the critical γ")
 def critical_gamma(
     task: TableLike, *, timed: bool = True, terminal_value: float = 0.0, max_seconds: float = math.inf
 ) -> float | None:

@@ -18,6 +18,8 @@ from rlengine.exact.solver.mdp import absorbing_mdp, centered_mdp
 from rlengine.exact.solver.objectives import best_average, best_discounted, best_total
 from rlengine.exact.solver.precision import Unsolvable, as_floats, optional_work, with_enough_precision
 from rlengine.inputs import InputError
+from rlengine.interop.notebooks import Displayable
+from rlengine.interop.progress import showing_progress
 from rlengine.tasks.table import Table
 
 _UNREACHABLE = (
@@ -40,7 +42,7 @@ class SolutionData(TypedDict):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Solution(PolicyGain[Bools]):
+class Solution(PolicyGain[Bools], Displayable):
     """The optimum of a task. `policy` marks all best actions, and `gain` is what that policy earns.
 
     If states that no run can reach had to be left unsolved, their `q` is NaN and `policy` marks all their actions.
@@ -86,6 +88,7 @@ class Solution(PolicyGain[Bools]):
         return data | {"missing": missing} if missing else data
 
 
+@showing_progress("Solving")
 def solve(
     task: TableLike,
     gamma: float | None = None,

@@ -17,6 +17,7 @@ from rlengine.experiments.batches import Batch
 from rlengine.experiments.plan import Condition, Plan
 from rlengine.experiments.statistics import Difference, Spread, listed
 from rlengine.experiments.sweeps import Point
+from rlengine.interop.notebooks import Displayable
 from rlengine.learning.learner import LearnerSettings
 
 Measure: TypeAlias = Literal["greedy_gain", "rho", "reward_rate", "startup_rate", "long_run_rate"]
@@ -108,7 +109,7 @@ class ExperimentSummary(Conclusion):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Results:
+class Results(Displayable):
     """What an experiment found. `results[i]` is the `Result` of one learner at one point of the sweep."""
 
     summary: ExperimentSummary

@@ -16,7 +16,9 @@ from rlengine.experiments.plan import Plan, make_plan
 from rlengine.experiments.results import Results, summarize
 from rlengine.experiments.spec import DEFAULT_LIMITS, DEFAULT_RUNS, DEFAULT_STEPS, EXPERIMENT_SPEC, Limits
 from rlengine.inputs import parse
+from rlengine.interop.progress import showing_progress
 from rlengine.learning.learner import LearnerLike
+from rlengine.pauses import pause
 from rlengine.tasks.task import Task, TaskLike
 
 _REPORT_SECONDS = 0.1
@@ -158,8 +160,10 @@ def run_experiment(
     with (
         nullcontext(executor) if executor else ThreadPoolExecutor(workers) as pool,
         closing(execution.run(pool, workers)) as reports,
+        showing_progress("Running the experiment", lambda: execution.progress),
     ):
         for _ in reports:
+            pause()
             if on_progress:
                 on_progress(execution.progress)
     return execution.results()

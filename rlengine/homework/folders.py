@@ -9,10 +9,12 @@ from pathlib import Path
 from rlengine.files.columns import ColumnChoice
 from rlengine.homework.assignment import Assignment, HomeworkRow
 from rlengine.inputs import InputError
+from rlengine.interop.progress import showing_progress
 from rlengine.learning.learner import LearnerLike
 from rlengine.tasks.task import TaskLike
 
 
+@showing_progress("Checking")
 def check_homework(
     files: str | os.PathLike[str] | Iterable[str | os.PathLike[str]],
     learner: LearnerLike = None,

@@ -22,6 +22,7 @@ _UPDATES_AT_ONCE = 2**14
 _LONG_REPLAY, _BOOKMARK_LEAD = 2**16, 2**12
 _INTERVENTIONS_PER_BOOKMARK = 256
 _QUICK_TO_REPLAY_IN_FULL = 2**23
+_STEPS_COUNTED_ON = 2**28
 # Work is counted in Q entries read, and a step may read all of one state's. This pauses every 10 ms or so.
 _WORK_PER_STEP, _WORK_PER_PAUSE = 8, 2**23
 
@@ -106,8 +107,8 @@ class History:
             elif moment.step == last_step:
                 return Ending(Status.FINISHED, last_step)
             else:
-                # Where a breakpoint may end it at any step, `last_step` says little about how far it will go.
-                self.checkpoints.make_room(moment.step + 1 if stop else last_step)
+                # A breakpoint may end it at any step, and the user may interrupt what takes long.
+                self.checkpoints.make_room(min(last_step, moment.step + (1 if stop else _STEPS_COUNTED_ON)))
                 checkpoint = self.checkpoints.following(moment.step)
                 end = min(due.step if due else last_step, checkpoint, moment.step + self._steps_per_pause)
                 ending = moment.advance(end, stop, keep)

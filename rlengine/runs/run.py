@@ -9,6 +9,8 @@ from pydantic import TypeAdapter
 
 from rlengine.arrays import Floats, Records
 from rlengine.inputs import InputError, Whole, parse
+from rlengine.interop.notebooks import Displayable
+from rlengine.interop.progress import holding_interrupts, showing_progress
 from rlengine.learning.agent import Agent
 from rlengine.learning.learner import Learner, LearnerLike, load_learner
 from rlengine.learning.records import UPDATE, joined
@@ -24,9 +26,10 @@ from rlengine.tasks.kind import Size
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, Task, TaskLike, load_task, recommended_for
 
 _WHOLE: TypeAdapter[int] = TypeAdapter(Whole)
+_FEW_STEPS = 10_000
 
 
-class Run:
+class Run(Displayable):
     """One learner on one task, or up to four side by side. Any of its steps can be looked at again.
 
     Args:
@@ -247,12 +250,28 @@ class Run:
             raise InputError("count", f"the recorded transitions end at step {self.head.source.length:,}")
         if self.diverged:
             return Status.DIVERGED
-        status, step = self.history.play(self.head, self.steps + count, stop)
-        if status != Status.FINISHED:
-            with pausing(None):  # The head is unusable until this replay has replaced it.
-                self.head = self.history.moment_at(step)
-            self.head.diverged = status == Status.DIVERGED
+        start = self.steps
+        if count <= _FEW_STEPS:  # For these, watching for an interrupt would take too large a share of the time.
+            return self._play(start, count, stop)
+        with holding_interrupts(), showing_progress("Stepping", lambda: (self.steps - start) / count):
+            return self._play(start, count, stop)
+
+    def _play(self, start: int, count: int, stop: SideBreakpoint | None) -> Status:
+        try:
+            status, step = self.history.play(self.head, start + count, stop)
+            if status != Status.FINISHED:
+                self._replace_head(step)
+                self.head.diverged = status == Status.DIVERGED
+        except KeyboardInterrupt:  # It came between two pauses, so the head may be half moved.
+            self._replace_head(max(start, self.history.checkpoints.nearest(self.steps).step))
+            if len(self.history.interventions) > self.head.applied:
+                self.history.drop_latest()  # An action that was chosen, and not taken.
+            raise
         return status
+
+    def _replace_head(self, step: int) -> None:
+        with pausing(None):  # The head is unusable until this replay has replaced it.
+            self.head = self.history.moment_at(step)
 
 
 def _whole(number: int, field: str) -> int:

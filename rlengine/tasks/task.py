@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Discriminator, Tag, TypeAdapter
 
 from rlengine.inputs import InputError, inside
+from rlengine.interop.notebooks import Displayable
 from rlengine.long_text import to_json
 from rlengine.packed_list import LONG_LIST, PackedList
 from rlengine.tasks.kind import Size, TaskKind
@@ -53,7 +54,7 @@ TASK_SPEC: TypeAdapter[str | TaskKind] = TypeAdapter(TaskSpec)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Task:
+class Task(Displayable):
     """A `spec` and the `table` that it compiles to. Make one with `load_task`."""
 
     spec: TaskKind

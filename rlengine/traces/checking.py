@@ -9,6 +9,8 @@ import numpy as np
 
 from rlengine.files.columns import ColumnChoice
 from rlengine.inputs import InputError, listing
+from rlengine.interop.notebooks import Displayable
+from rlengine.interop.progress import showing_progress
 from rlengine.learning.learner import Learner, LearnerLike, QValues, load_learner
 from rlengine.tasks.kind import Size
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, TaskLike
@@ -34,7 +36,7 @@ _COARSEST_CUT = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Check:
+class Check(Displayable):
     """What checking a log has shown. `report` turns it into plain data."""
 
     inputs: LogInputs
@@ -175,6 +177,7 @@ class Check:
         return None if self.stated.fits and _doubt(self.inputs) else self.stated.fits
 
 
+@showing_progress("Checking")
 def check_log(
     log: LogLike,
     learner: LearnerLike = None,

@@ -7,6 +7,7 @@ import numpy as np
 
 from rlengine.arrays import Bools, Ints
 from rlengine.files.columns import ColumnChoice, UnreadColumnsWarning, about_unread
+from rlengine.interop.progress import showing_progress
 from rlengine.learning.agent import Agent
 from rlengine.learning.learner import LearnerLike
 from rlengine.learning.records import UPDATE, Transition
@@ -54,6 +55,7 @@ class OfflineResult:
         return list(map(self.agent.task.table.pair_names, untried))
 
 
+@showing_progress("Learning")
 def learn_from(
     transitions: LogLike,
     learner: LearnerLike = None,

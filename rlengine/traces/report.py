@@ -1,7 +1,11 @@
 """A check as plain data, which JSON can hold."""
 
+from typing import Any, cast
+
 from typing_extensions import TypedDict
 
+from rlengine.interop.notebooks import Displayable
+from rlengine.interop.progress import showing_progress
 from rlengine.learning.learner import LearnerSettings, load_learner
 from rlengine.learning.updates import Update, Updates
 from rlengine.traces.checking import Check, check_recording
@@ -51,17 +55,21 @@ class CheckReport(TypedDict):
     uncovered: list[StateAction]
 
 
+class DisplayableReport(dict[str, Any], Displayable):
+    """What a `CheckReport` is at run time: a dictionary that a notebook shows as its verdict and findings."""
+
+
 def report(check: Check) -> CheckReport:
     """Turn the result of `check_log` into a dictionary, with the fields that `POST /api/trace-checks` replies with."""
     learned, wrong = check.learned, check.mismatch
     fitting = [CodedText(code=variant.code, text=f"{variant.text}.") for variant in check.fitting]
-    return {
+    fields: CheckReport = {
         "rows": len(check.inputs.log),
         "verdict": check.verdict,
         "findings": list(check.findings),
         "fitted": check.diagnosis.fitted,
         "matches": check.matches,
-        "summary": _summary(check),
+        "summary": summary_of(check),
         "checked_columns": check.checked_columns,
         "checked_transitions": check.inputs.transition_check is not None,
         "first_mismatch": check.diagnosis.first_mismatch,
@@ -76,13 +84,15 @@ def report(check: Check) -> CheckReport:
         "rho": learned.rho,
         "uncovered": [{"state": state, "action": action} for state, action in learned.uncovered],
     }
+    return cast(CheckReport, DisplayableReport(fields))
 
 
+@showing_progress("Checking")
 def report_on(recording: Recording) -> CheckReport:
     """The same for a recording of the user's own loop, in which a step is a row."""
     if len(recording):
         return report(check_recording(recording))
-    return {
+    fields: CheckReport = {
         "rows": 0,
         "verdict": "undecided",
         "findings": [],
@@ -103,9 +113,11 @@ def report_on(recording: Recording) -> CheckReport:
         "rho": None,
         "uncovered": [],
     }
+    return cast(CheckReport, DisplayableReport(fields))
 
 
-def _summary(check: Check) -> str:
+def summary_of(check: Check) -> str:
+    """What the check has shown, in a sentence."""
     first, summary = next(iter(check.findings), None), check.diagnosis.summary
     if first and first["code"] == "impossible-transition":
         return f"Row {first['step']:,} of {len(check.inputs.log):,} is a transition that the task cannot make."

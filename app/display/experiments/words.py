@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from rlengine.experiments.names import learners_of
+from rlengine.experiments.names import learners_of, result_names
 from rlengine.experiments.results import ExperimentSummary
 from rlengine.experiments.statistics import ROUNDING, Interval
 from rlengine.experiments.sweeps import replaced_settings
@@ -40,6 +40,21 @@ def with_margin(interval: Interval | None) -> str:
     places = min(max(1 - math.floor(math.log10(margin)), 3), 5) if 0 < margin < 1 else 3
     places = max(places, places_for(mean))
     return f"{fixed(mean, places)} ± {fixed(margin, places) if margin else 0}"
+
+
+def headline(summary: ExperimentSummary) -> str:
+    return f"{summary['title']}: {summary['runs']:,} × {summary['steps']:,} steps, from seed {summary['seed']}"
+
+
+def final_values(summary: ExperimentSummary) -> tuple[list[str], list[list[str]]]:
+    """Return the headings of a table of the final values, and a row for each result."""
+    headings = ["mean ± 95%", "greedy gain", "worst", "best possible", "ρ", "received", "after start-up", "diverged"]
+    rows = []
+    for name, result in zip(result_names(summary), summary["results"], strict=True):
+        gain, others = result["greedy_gain"], (result["rho"], result["reward_rate"], result["long_run_rate"])
+        limits = (fixed(each, places_for(gain["mean"])) for each in (gain["min"], result["optimal_gain"]))
+        rows.append([name, with_margin(gain), *limits, *map(with_margin, others), f"{result['diverged']:,}"])
+    return headings, rows
 
 
 def excludes_zero(interval: Interval) -> bool:

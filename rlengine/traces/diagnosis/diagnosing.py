@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from rlengine.interop.progress import showing_progress
 from rlengine.traces.diagnosis.behaviour import behaviour_findings
 from rlengine.traces.diagnosis.finding import Finding
 from rlengine.traces.diagnosis.judging import judge_updates
@@ -12,6 +13,7 @@ from rlengine.traces.recordings.recording import Recording
 _CAUSES_FIRST = ("state-not-advanced", "wrong-entry", "q-rounded", "q-reset")
 
 
+@showing_progress("Checking")
 def diagnose(recording: Recording) -> Diagnosis:
     """Say what the recorded code really does, and what is wrong with it."""
     judged, behaviour = judge_updates(recording), behaviour_findings(recording)

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from rlengine.arrays import NONE, Records
 from rlengine.inputs import InputError, Name, Number, Spec
+from rlengine.interop.notebooks import Displayable
 from rlengine.learning.learner import Learner
 from rlengine.tasks.task import Task
 from rlengine.traces.recordings.growing_array import GrowingArray
@@ -41,7 +42,7 @@ class RecordingHeader(Spec):
     log: LogNotes | None = Field(None, description="For a recording that was made from a log.")
 
 
-class Recording:
+class Recording(Displayable):
     """A run of the user's own code. It only ever grows. Its `task` is None if that is not known."""
 
     def __init__(self, header: RecordingHeader, task: Task | None = None) -> None:
