@@ -8,16 +8,17 @@ from pydantic import Field
 from typing_extensions import TypedDict
 
 from rlengine.experiments import STUDIES
-from rlengine.experiments.results import Conclusion, PairedComparison, Result
+from rlengine.experiments.results import TableName
 from rlengine.experiments.spec import ExperimentSpec
-from rlengine.experiments.tidy import curves_csv, runs_csv
+from rlengine.experiments.summary import Conclusion, PairedComparison, Result
+from rlengine.experiments.tidy import tidy_csv
 from rlengine.inputs import Spec
 from rlengine.long_text import to_json
 
 from ..experiments.service import RunChoice
 from ..experiments.store import Status
 from ..http.downloads import streamed
-from ..services import Server
+from ..services import Server, Services
 from .replies import api_router, examples, json_reply, sends
 from .sessions import SessionSnapshot, Shown, created_reply
 
@@ -56,6 +57,7 @@ class ExperimentReply(Conclusion):
     steps: NotRequired[int]
     seed: NotRequired[int]
     startup: NotRequired[int]
+    labels: NotRequired[list[str | None]]
     sweep: NotRequired[dict[str, list[str | int | float]]]
 
 
@@ -135,12 +137,21 @@ async def read_spec(server: Server, key: Key) -> Response:
 
 @router.get("/experiments/{id}/runs.csv", summary="Download each run's final values", **sends("text/csv"))
 async def download_runs(server: Server, key: Key) -> Response:
-    return streamed(await server.experiments.with_results(key, runs_csv), "runs.csv")
+    return await _table(server, key, "runs")
 
 
 @router.get("/experiments/{id}/curves.csv", summary="Download the mean curves with their bands", **sends("text/csv"))
 async def download_curves(server: Server, key: Key) -> Response:
-    return streamed(await server.experiments.with_results(key, curves_csv), "curves.csv")
+    return await _table(server, key, "curves")
+
+
+@router.get("/experiments/{id}/run_curves.csv", summary="Download the curves of every seed", **sends("text/csv"))
+async def download_run_curves(server: Server, key: Key) -> Response:
+    return await _table(server, key, "run_curves")
+
+
+async def _table(server: Services, key: str, name: TableName) -> Response:
+    return streamed(await server.experiments.with_results(key, lambda results: tidy_csv(results, name)), f"{name}.csv")
 
 
 @router.post(

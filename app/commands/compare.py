@@ -10,6 +10,7 @@ from .options import LEARNER_HELP, ColumnOption, JsonOption, print_json, read_le
 
 if TYPE_CHECKING:
     from rlengine.experiments import Results
+    from rlengine.experiments.results import TableName
 
     from ..settings import Settings
 
@@ -154,9 +155,10 @@ def _print(results: "Results") -> None:
 
 
 def _write(results: "Results", runs: Path | None, curves: Path | None) -> None:
-    from rlengine.experiments.tidy import curves_csv, runs_csv
+    from rlengine.experiments.tidy import tidy_csv
 
-    for path, chunks in ((runs, runs_csv), (curves, curves_csv)):
+    tables: dict[TableName, Path | None] = {"runs": runs, "curves": curves}
+    for table, path in tables.items():
         if path:
             with path.open("w", encoding="utf-8", newline="") as file:
-                file.writelines(chunks(results))
+                file.writelines(tidy_csv(results, table))

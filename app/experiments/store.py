@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
 from typing import Literal, NamedTuple, TypeAlias
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import orjson
@@ -129,8 +130,11 @@ class ExperimentStore:
             }
 
     def results(self, key: str) -> Results:
-        summary, runs = self._row("SELECT summary, runs FROM experiment_results WHERE experiment = :key", key)
-        results = Results(orjson.loads(summary), np.load(io.BytesIO(runs)))
+        summary, stored = self._row("SELECT summary, runs FROM experiment_results WHERE experiment = :key", key)
+        arrays = io.BytesIO(stored)
+        finals = np.load(arrays)
+        # The history is unpacked only when it is read. Earlier releases stored none.
+        results = Results(orjson.loads(summary), finals, np.load(arrays) if arrays.tell() < len(stored) else {})
         if "finding" in results.summary:
             return results
         return with_conclusion(results, make_plan(self.spec(key), NO_LIMITS))  # Formats 1 and 2 stored none.
@@ -147,6 +151,10 @@ class ExperimentStore:
         """Store the results, unless the experiment was cancelled first."""
         summary, runs = orjson.dumps(results.summary), io.BytesIO()
         np.save(runs, results.runs)
+        with ZipFile(runs, "w", ZIP_DEFLATED, compresslevel=1) as archive:  # As `np.savez_compressed`, but quicker.
+            for measure, values in results.history.items():
+                with archive.open(f"{measure}.npy", "w") as member:
+                    np.save(member, values)
         with self._database.writing() as db:
             if _set_status(db, key, "done", 1.0):
                 db.execute("INSERT INTO experiment_results VALUES (?, ?, ?)", [key, summary, runs.getvalue()])

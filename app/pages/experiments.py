@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, NonNegativeInt
 
 from rlengine.experiments import Results
-from rlengine.experiments.results import Measure
+from rlengine.experiments.measures import Measure
 
 from ..display.experiments import words
 from ..display.experiments.report import ResultsView

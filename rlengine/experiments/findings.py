@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from rlengine.arrays import Floats
 from rlengine.experiments import statistics
-from rlengine.experiments.names import learner_names, result_names
+from rlengine.experiments.measures import Measure
+from rlengine.experiments.names import learner_names
 from rlengine.experiments.plan import Plan
-from rlengine.experiments.results import Conclusion, Measure, Results, RunAddress
+from rlengine.experiments.results import Results
 from rlengine.experiments.studies import study_of
+from rlengine.experiments.summary import Conclusion, RunAddress
 from rlengine.numerals import significant
 
 _DIGITS = range(4, 14)
@@ -33,7 +36,7 @@ def with_conclusion(results: Results, plan: Plan) -> Results:
         best_result=ranking.places[0][0],
         worst_run=_worst_run(results, measure),
     )
-    return Results({**results.summary, **conclusion}, results.runs)
+    return replace(results, summary={**results.summary, **conclusion})
 
 
 def places(results: Results, measure: Measure) -> list[list[int]]:
@@ -54,7 +57,7 @@ def has_worst_run(results: Results) -> bool:
 
 
 def _means(results: Results, measure: Measure) -> Floats:
-    spreads = (result[measure] for result in results.summary["results"])
+    spreads = (result.get(measure) for result in results.summary["results"])
     return np.array([spread["mean"] if spread else None for spread in spreads], dtype=float)
 
 
@@ -83,7 +86,7 @@ class _Ranking:
     """The results in the order of one measure's mean, the highest first."""
 
     def __init__(self, results: Results, measure: Measure) -> None:
-        self.results, self.measure, self.names = results, measure, result_names(results.summary)
+        self.results, self.measure, self.names = results, measure, results.names
         self.means, self.places = _means(results, measure), places(results, measure) or [[0]]
         leaders = [place[0] for place in self.places[:2]]
         self.number = _writer(*self.means[leaders], results[leaders[0]]["optimal_gain"])
@@ -110,7 +113,7 @@ class _Ranking:
             yield from self._others()
 
     def _spreads(self) -> Iterator[str]:
-        values, rho = self.results[0][self.measure], self.results[0]["rho"]
+        values, rho = self.results[0].get(self.measure), self.results[0]["rho"]
         if values is None or values["sd"] is None:
             return
         number = _writer(values["min"], values["max"], self.results[0]["optimal_gain"])

@@ -1,9 +1,10 @@
 """Names for an experiment, its learners and its results, as a person would say them."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
-from rlengine.experiments.results import ExperimentSummary
 from rlengine.experiments.spec import ExperimentSpec
+from rlengine.experiments.summary import ExperimentSummary
 from rlengine.experiments.sweeps import SETTINGS, Point, replaced_settings
 from rlengine.learning.learner import Learner
 from rlengine.learning.wording import joined, told_apart
@@ -23,7 +24,8 @@ def default_name(spec: ExperimentSpec) -> str:
     if spec.title and spec.title != spec.task_title:
         return spec.title
     swept = f", over {joined(SETTINGS[name] for name in spec.sweep)}" if spec.sweep else ""
-    return f"{spec.task_title}: {joined(each.traits.title for each in spec.learners)}{swept}"
+    learners = (label or each.traits.title for each, label in zip_longest(spec.learners, spec.labels))
+    return f"{spec.task_title}: {joined(learners)}{swept}"
 
 
 def learners_of(summary: ExperimentSummary) -> Sequence[Learner]:
@@ -33,8 +35,9 @@ def learners_of(summary: ExperimentSummary) -> Sequence[Learner]:
 
 
 def learner_names(summary: ExperimentSummary) -> list[str]:
-    """Name each learner by what tells it from the others at every point of the sweep."""
-    names = told_apart(learners_of(summary), ignored=replaced_settings(summary["sweep"]))
+    """Name each learner by its label, or else by what tells it from the others at every point of the sweep."""
+    described = told_apart(learners_of(summary), ignored=replaced_settings(summary["sweep"]))
+    names = [label or name for name, label in zip_longest(described, summary.get("labels", ()))]
     return [name if names.count(name) == 1 else f"{name} ({number})" for number, name in enumerate(names, 1)]
 
 

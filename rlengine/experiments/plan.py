@@ -94,6 +94,8 @@ def make_plan(spec: ExperimentSpec, limits: Limits = DEFAULT_LIMITS) -> Plan:
     startup = spec.startup or max(spec.steps // 10, 1)
     if spec.startup and spec.startup >= spec.steps:
         raise InputError("startup", f"it must end before the last step, {spec.steps:,}")
+    if spec.labels and len(spec.labels) != len(spec.learners):
+        raise InputError("labels", f"give one for each of the {len(spec.learners)} learners")
     if spec.seed + spec.runs > 2**53:
         raise InputError("seed", f"the last run's seed would be past {2**53 - 1:,}")
 

@@ -13,8 +13,9 @@ from rlengine.experiments.batches import Batch, advance
 from rlengine.experiments.findings import with_conclusion
 from rlengine.experiments.gains import Scorer
 from rlengine.experiments.plan import Plan, make_plan
-from rlengine.experiments.results import Results, summarize
+from rlengine.experiments.results import Results
 from rlengine.experiments.spec import DEFAULT_LIMITS, DEFAULT_RUNS, DEFAULT_STEPS, EXPERIMENT_SPEC, Limits
+from rlengine.experiments.summarizing import summarize
 from rlengine.inputs import parse
 from rlengine.interop.progress import showing_progress
 from rlengine.learning.learner import LearnerLike
@@ -106,6 +107,7 @@ def run_experiment(
     task: TaskLike,
     learners: Sequence[LearnerLike] = (None,),
     *,
+    labels: Sequence[str | None] = (),
     runs: int = DEFAULT_RUNS,
     steps: int = DEFAULT_STEPS,
     seed: int = 0,
@@ -123,6 +125,7 @@ def run_experiment(
     Args:
         task: A preset's name, which brings its recommended settings, a spec, or a `Task`.
         learners: Up to 16, each an algorithm's name or its settings. By default there is one, with default settings.
+        labels: What to call each learner in tables and legends. A dict of settings may hold its `label` instead.
         runs: How many seeds each learner runs on.
         steps: The steps in each run.
         seed: The first seed. Run i equals `Run(task, learner, seed + i)`, bit for bit.
@@ -145,6 +148,7 @@ def run_experiment(
     given = {
         "task": task.spec if isinstance(task, Task) else task,
         "learners": [{"algorithm": each} if isinstance(each, str) else each or {} for each in learners],
+        "labels": labels,
         "runs": runs,
         "steps": steps,
         "seed": seed,

@@ -1,8 +1,9 @@
 """What defines an experiment, and the limits on its size."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field, TypeAdapter, model_validator
 
 from rlengine.experiments.sweeps import SETTINGS, Value
 from rlengine.inputs import Count, Name, Spec, Whole
@@ -23,6 +24,11 @@ class ExperimentSpec(Spec):
 
     task: TaskSpec = Field(description="A preset's name, which brings its recommended settings, or a spec.")
     learners: list[Learner] = Field(default_factory=lambda: [Learner()], min_length=1, max_length=MAX_LEARNERS)
+    labels: list[Name | None] = Field(
+        [],
+        max_length=MAX_LEARNERS,
+        description="What to call each learner, if it holds no `label` itself.",
+    )
     runs: Count = Field(DEFAULT_RUNS, description="How many seeds.")
     steps: Count = Field(DEFAULT_STEPS, description="Steps in each run.")
     seed: Whole = Field(0, description="Run i has this seed + i.")
@@ -34,6 +40,21 @@ class ExperimentSpec(Spec):
         None, description="The most steps at which the exact gain is computed. Default: as many as are cheap."
     )
     title: Name | None = Field(None, description="Default: the task's.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _take_labels_out_of_learners(cls, given: Any) -> Any:
+        learners = given.get("learners") if isinstance(given, Mapping) else None
+        if not isinstance(learners, list) or len(learners) > MAX_LEARNERS:
+            return given
+        labels = [each.get("label") if isinstance(each, Mapping) else None for each in learners]
+        if any(labels) and given.get("labels"):
+            raise ValueError("give either labels, or a label in each learner")
+        settings = [
+            {name: each[name] for name in each if name != "label"} if isinstance(each, Mapping) else each
+            for each in learners
+        ]
+        return {**given, "learners": settings, **({"labels": labels} if any(labels) else {})}
 
     @property
     def task_title(self) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rlengine.experiments.results import Measure
+from rlengine.experiments.measures import Measure
 from rlengine.experiments.spec import ExperimentSpec
 from rlengine.inputs import InputError, listing
 from rlengine.learning.learner import Learner, load_learner

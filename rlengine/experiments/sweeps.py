@@ -2,15 +2,16 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Annotated, Any, TypeAlias, get_args
 
 import numpy as np
 from pydantic import Discriminator, Field, Tag, WithJsonSchema
 
-from rlengine.inputs import InputError, Name, Number, listing
+from rlengine.inputs import InputError, Name, Number, Spec, listing
 from rlengine.learning.learner import RHO_STEP_SIZES, Learner, load_learner
 from rlengine.learning.schedules import Decay
+from rlengine.learning.wording import SYMBOLS
 from rlengine.numerals import read_number
 from rlengine.tasks.kind import TaskKind
 from rlengine.tasks.kinds import KINDS
@@ -27,24 +28,22 @@ Value = Annotated[
 Point: TypeAlias = dict[str, str | int | float]
 """One value for each swept setting."""
 
+_WORDS = SYMBOLS | {"eta": "β/α", "rho": "ρ", "q": "Q", "start": "at the start", "end": "at the end"}
+
+
+def _parts(annotation: Any) -> Iterator[str]:
+    """Yield the fields of the objects that a setting of this type can be, such as a schedule's `half_at`."""
+    if isinstance(annotation, type) and issubclass(annotation, Spec):
+        yield from annotation.model_fields
+    for inner in get_args(annotation):
+        yield from _parts(inner)
+
+
 LEARNER_SETTINGS = {
-    "alpha": "α",
-    "alpha.start": "α at the start",
-    "alpha.half_at": "α half at",
-    "beta": "β",
-    "beta.start": "β at the start",
-    "beta.half_at": "β half at",
-    "eta": "β/α",
-    "epsilon": "ε",
-    "epsilon.start": "ε at the start",
-    "epsilon.half_at": "ε half at",
-    "gamma": "γ",
-    "gate": "gate",
-    "rho_error": "ρ error",
-    "clock": "clock",
-    "initial_q": "initial Q",
-    "initial_rho": "initial ρ",
-    "terminal_value": "terminal value",
+    name: " ".join(_WORDS.get(word, word) for word in re.split("[._]", name))
+    for setting, field in Learner.model_fields.items()
+    if setting != "algorithm"
+    for name in (setting, *(f"{setting}.{part}" for part in _parts(field.annotation)))
 }
 TASK_SETTINGS = {
     **{name: words for kind in KINDS.values() for name, words in kind.number_fields().items()},

@@ -1,46 +1,88 @@
-"""Results as tidy CSV: one observation a row, and each setting in a column of its own."""
+"""Results as tidy tables: one observation a row, and each setting in a column of its own."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, get_args
 
-from rlengine.experiments.results import FINAL_VALUES, Results
-from rlengine.experiments.sweeps import LEARNER_SETTINGS
-from rlengine.files.spreadsheet import csv_chunks
-from rlengine.learning.learner import CONVENTIONS
+import numpy as np
+import polars as pl
 
-_SCHEDULES = ("alpha", "beta", "epsilon")
-_PLAIN = (*CONVENTIONS, "gamma", "initial_q", "initial_rho", "terminal_value")
+from rlengine.arrays import Floats, Ints
+from rlengine.experiments.results import Results, TableName
+from rlengine.experiments.sweeps import LEARNER_SETTINGS, target_of
+from rlengine.files.spreadsheet import csv_rows
+from rlengine.inputs import InputError, listing
 
-
-def _settings(results: Results, number: int) -> dict[str, Any]:
-    """Return a result's settings as columns. One that the learner lacks, or holds as a table, is None."""
-    result = results[number]
-    learner = result["learner"]
-    settings: dict[str, Any] = {"result": number, "learner": result["learner_number"]}
-    settings |= {name: None if isinstance(learner.get(name), dict) else learner.get(name) for name in _PLAIN}
-    for name in _SCHEDULES:
-        schedule = learner[name] if isinstance(learner.get(name), dict) else {"start": learner.get(name)}
-        settings |= {name: schedule["start"], f"{name}_half_at": schedule.get("half_at")}
-    settings |= {name: result["point"].get(name) for name in results.summary["sweep"] if name not in LEARNER_SETTINGS}
-    return settings | {"eta": result["point"].get("eta", learner.get("eta")), "time_scale": learner.get("time_scale")}
+_ROWS_PER_CHUNK = 200_000
 
 
-def _beside_settings(results: Results, number: int, columns: dict[str, list[Any]]) -> dict[str, list[Any]]:
-    height = len(next(iter(columns.values())))
-    return {name: [value] * height for name, value in _settings(results, number).items()} | columns
+def tidy_frame(results: Results, table: TableName) -> pl.DataFrame:
+    """Return one of the tables as a data frame."""
+    return pl.concat(_chunks(results, table))
 
 
-def runs_csv(results: Results) -> Iterator[str]:
-    """Yield, in chunks, a CSV file with a row for each run."""
-    batches = (_beside_settings(results, number, results.run_columns(number)) for number in range(len(results)))
-    return csv_chunks([*_settings(results, 0), *(FINAL_VALUES.names or ())], batches)
+def tidy_csv(results: Results, table: TableName) -> Iterator[str]:
+    """Return one of the tables as the chunks of a CSV file. If the experiment has no such table, it raises at once."""
+    return (csv_rows(chunk, header=number == 0) for number, chunk in enumerate(_chunks(results, table)))
 
 
-def curves_csv(results: Results) -> Iterator[str]:
-    """Yield, in chunks, a CSV file with a row for each point of each curve."""
-    batches = (
-        _beside_settings(results, number, {"measure": [name] * len(curve["step"]), **curve})  # type: ignore[dict-item]
-        for number in range(len(results))
-        for name, curve in results[number]["curves"].items()
-    )
-    return csv_chunks([*_settings(results, 0), "measure", "step", "mean", "low", "high"], batches)
+def _chunks(results: Results, table: TableName) -> Iterator[pl.DataFrame]:
+    if table not in get_args(TableName):
+        raise InputError("table", f"choose from {listing(get_args(TableName))}")
+    settings = _settings(results)
+    rows: Iterator[tuple[int, pl.DataFrame]]
+    if table == "runs":
+        rows = ((number, pl.DataFrame(finals)) for number, finals in enumerate(results.runs))
+    elif table == "curves":
+        rows = _mean_curves(results)
+    else:
+        # These tables are long, so they repeat only the settings that are swept.
+        swept = (name.removesuffix(".start").replace(".", "_") for name in results.summary["sweep"])
+        settings = settings.select("result", "learner", "label", *swept)
+        rows = _run_curves(results)
+    return (settings[number].join(part.fill_nan(None), how="cross", maintain_order="right") for number, part in rows)
+
+
+def _settings(results: Results) -> pl.DataFrame:
+    """Return a row for each result. A schedule has its start under its own name, and a column for each other part."""
+    rows = []
+    for number, result in enumerate(results.summary["results"]):
+        row: dict[str, Any] = {"result": number, "learner": result["learner_number"], "label": results.names[number]}
+        settings = result["point"] | result["learner"]
+        for name in dict.fromkeys(["algorithm", *LEARNER_SETTINGS, *results.summary["sweep"]]):
+            if not name.endswith(".start"):
+                row[name.replace(".", "_")] = _cell(settings.get(target_of(name) if "." in name else name), name)
+        rows.append(row)
+    frame = pl.DataFrame({name: [row[name] for row in rows] for name in rows[0]}, strict=False)
+    return frame.with_columns(pl.col("label").cast(pl.Enum(list(dict.fromkeys(results.names)))))
+
+
+def _cell(value: Any, name: str) -> Any:
+    part = name.partition(".")[2]
+    if isinstance(value, Mapping):
+        cell = value.get(part or "start")
+        return None if isinstance(cell, Mapping) else cell  # A table of initial values may have a state called "start".
+    return None if part else value
+
+
+def _mean_curves(results: Results) -> Iterator[tuple[int, pl.DataFrame]]:
+    for measure in results.curve_measures:
+        for curve in results.curves(measure):
+            columns = {curve.x_label: curve.x, "mean": curve.mean, "low": curve.low, "high": curve.high}
+            yield curve.result, pl.DataFrame({"measure": measure, **columns})
+
+
+def _run_curves(results: Results) -> Iterator[tuple[int, pl.DataFrame]]:
+    measures = pl.Enum(results.curve_measures)
+    for measure in results.curve_measures:
+        for curve in results.curves(measure):
+            for chunk in _by_seed(results, curve.x_label, curve.x, {"value": curve.runs}):
+                yield curve.result, chunk.insert_column(0, pl.lit(measure, measures).alias("measure"))
+
+
+def _by_seed(results: Results, x_label: str, x: Ints, columns: Mapping[str, Floats]) -> Iterator[pl.DataFrame]:
+    """Unroll arrays of runs × points into rows, a few runs at a time."""
+    seeds, size = results.runs["seed"][0], max(_ROWS_PER_CHUNK // len(x), 1)
+    for first in range(0, len(seeds), size):
+        some = slice(first, first + size)
+        keys = {"seed": seeds[some].repeat(len(x)), x_label: np.tile(x, len(seeds[some]))}
+        yield pl.DataFrame(keys | {name: values[some].ravel() for name, values in columns.items()})

@@ -31,6 +31,11 @@ def csv_chunks(header: Sequence[str], batches: Iterable[Mapping[str, Sequence[An
     """The header line, then one chunk for each batch of columns. Numbers keep full precision."""
     yield ",".join(header) + "\n"
     for columns in batches:
-        frame = pl.DataFrame({name: columns[name] for name in header})
-        texts = (name for name, kind in frame.schema.items() if kind == pl.String)
-        yield frame.with_columns(guarded(pl.col(name)).alias(name) for name in texts).write_csv(include_header=False)
+        yield csv_rows(pl.DataFrame({name: columns[name] for name in header}))
+
+
+def csv_rows(frame: pl.DataFrame, *, header: bool = False) -> str:
+    """The rows of a data frame as CSV, with their text guarded."""
+    texts = (name for name, kind in frame.schema.items() if kind in (pl.String, pl.Enum))
+    guarded_texts = (guarded(pl.col(name).cast(pl.String)).alias(name) for name in texts)
+    return frame.with_columns(guarded_texts).write_csv(include_header=header)

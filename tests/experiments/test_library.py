@@ -15,7 +15,7 @@ from rlengine.experiments import STUDIES, Limits, batches, run_experiment, stati
 from rlengine.experiments.plan import make_plan, start_run
 from rlengine.experiments.spec import ExperimentSpec
 from rlengine.experiments.sweeps import values_from_text
-from rlengine.experiments.tidy import curves_csv, runs_csv
+from rlengine.experiments.tidy import tidy_csv
 
 # Each step multiplies the error of ρ by about 1 − βτ = −9.
 UNSTABLE = {
@@ -213,14 +213,16 @@ def test_memory_does_not_follow_the_steps():
 
 def test_csv_is_tidy_and_keeps_every_digit():
     results = run_experiment("access-control", [{}, "q-learning"], runs=2, steps=500, sweep={"servers": [2, 3]})
-    rows = list(csv.DictReader(io.StringIO("".join(runs_csv(results)))))
+    rows = list(csv.DictReader(io.StringIO("".join(tidy_csv(results, "runs")))))
     assert [(row["algorithm"], row["gate"], row["servers"], row["seed"]) for row in rows[3:5]] == [
         ("r-learning", "after", "3", "1"),
         ("q-learning", "", "2", "0"),
     ]
     assert [float(row["greedy_gain"]) for row in rows] == results.runs["greedy_gain"].ravel().tolist()
     assert rows[-1]["rho"] == ""
-    points = [row for row in csv.DictReader(io.StringIO("".join(curves_csv(results)))) if row["measure"] == "rho"]
+    points = [
+        row for row in csv.DictReader(io.StringIO("".join(tidy_csv(results, "curves")))) if row["measure"] == "rho"
+    ]
     assert [float(row["low"]) for row in points if row["result"] == "1"] == results[1]["curves"]["rho"]["low"]
 
 

@@ -8,23 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlengine.arrays import Floats
+from rlengine.experiments import Results
+from rlengine.experiments.measures import MEASURE_TITLES, Measure
 from rlengine.experiments.names import learner_names, point_in_words
-from rlengine.experiments.results import ExperimentSummary, Measure, Result
+from rlengine.experiments.summary import ExperimentSummary, Result
 from rlengine.experiments.sweeps import SETTINGS
 
 from ..charts import SIDE_COLOURS, Chart, Series
-from .words import MEASURE_TITLES
 
 COLOURS = (*SIDE_COLOURS, "reward", "group-5", "group-6", "group-7")
 LARGEST_DRAWN = 1e12
 """Larger values come from a run that is diverging, and would flatten all other lines."""
 
-_CURVE_TITLES = {
-    "greedy_gain": "The greedy policy's exact gain",
-    "rho": "ρ, the learner's estimate",
-    "recent_rate": "Reward received, point by point",
-    "reward_rate": "Reward received so far",
-}
 _LOG_SPAN = 20
 """An axis is logarithmic if its largest value is this many times its smallest."""
 
@@ -43,8 +38,8 @@ def drawable(values: Iterable[float | None]) -> Floats:
     return np.where(np.abs(numbers) < LARGEST_DRAWN, numbers, np.nan)
 
 
-def _line_with_band(label: str, colour: str, columns: Any) -> Series:
-    mean, low, high = (drawable(columns[name]) for name in ("mean", "low", "high"))
+def _line_with_band(label: str, colour: str, *mean_low_high: Iterable[float | None]) -> Series:
+    mean, low, high = map(drawable, mean_low_high)
     return Series(label, colour, mean, "line" if len(mean) > 1 else "points", low, high)
 
 
@@ -52,21 +47,18 @@ def _best_gain_line(gains: Iterable[float | None]) -> Series:
     return Series("best gain", "muted", drawable(gains), "dashed")
 
 
-def curve_charts(summary: ExperimentSummary, charted: Sequence[ChartedResult]) -> Iterator[Chart]:
+def curve_charts(results: Results, charted: Sequence[ChartedResult]) -> Iterator[Chart]:
     """Yield a chart of learning curves for each measure."""
-    results = summary["results"]
-    optimal = {results[each.number]["optimal_gain"] for each in charted}
-    for measure, title in _CURVE_TITLES.items():
-        curves = {each: results[each.number]["curves"].get(measure) for each in charted}
-        series = [_line_with_band(each.name, each.colour, curve) for each, curve in curves.items() if curve]
-        if series:
-            steps = next(curve["step"] for curve in curves.values() if curve)
-            best = (
-                [_best_gain_line([*optimal] * len(steps))]
-                if len(optimal) == 1 and None not in optimal and measure in ("greedy_gain", "rho")
-                else []
-            )
-            yield Chart(title, steps, series + best, "step")
+    colours = {each.number: each.colour for each in charted}
+    for measure in results.curve_measures:
+        if curves := [curve for curve in results.curves(measure) if curve.result in colours]:
+            first = curves[0]
+            series = [
+                _line_with_band(each.name, colours[each.result], each.mean, each.low, each.high) for each in curves
+            ]
+            if first.best is not None and all(each.best == first.best for each in curves):
+                series.append(_best_gain_line([first.best] * len(first.x)))
+            yield Chart(first.title, first.x.tolist(), series, first.x_label)
 
 
 def _makes_an_axis(values: Sequence[str | float]) -> bool:
@@ -84,7 +76,7 @@ def sensitivity_charts(summary: ExperimentSummary, measure: Measure) -> Iterator
     charts: dict[tuple[str, str], dict[str, list[Result]]] = defaultdict(lambda: defaultdict(list))
     references = {}
     for result in summary["results"]:
-        if not result[measure]:
+        if not result.get(measure):
             continue
         learner, point = learners[result["learner_number"]], result["point"]
         along = next((name for name in axes if name in point), None)
@@ -110,8 +102,8 @@ def _sensitivity_series(lines: Sequence[tuple[str, list[Any]]], along: str, meas
     """Make a series of each label and its results, and one of the best gain if all lines have the same."""
     series = []
     for (label, results), colour in zip(lines, COLOURS, strict=False):
-        columns = {name: [result[measure][name] for result in results] for name in ("mean", "low", "high")}
-        line = _line_with_band(label, colour, columns)
+        columns = ([result[measure][name] for result in results] for name in ("mean", "low", "high"))
+        line = _line_with_band(label, colour, *columns)
         series.append(line if along in results[0]["point"] else replace(line, look="dotted"))
     optimal = {tuple(result["optimal_gain"] for result in results) for _, results in lines}
     return [*series, _best_gain_line(*optimal)] if len(optimal) == 1 and measure == "greedy_gain" else series

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rlengine.experiments import Results
+from rlengine.experiments.measures import MEASURE_TITLES, Measure
 from rlengine.experiments.names import learner_names, point_in_words, value_in_words
-from rlengine.experiments.results import ExperimentSummary, Measure
+from rlengine.experiments.summary import ExperimentSummary
 from rlengine.experiments.sweeps import SETTINGS
 
 from ..numbers import fixed, places_for
 from .lines import ChartedResult, drawable
-from .words import MEASURE_TITLES, with_margin
+from .words import with_margin
 
 _BINS = 50
 _SHADES = 9
@@ -59,7 +60,7 @@ class HeatMap(NamedTuple):
 
 def distributions(results: Results, charted: Sequence[ChartedResult]) -> Iterator[Distribution]:
     """Yield, for each measure, the histograms of the charted results' final values on one axis."""
-    for measure, title in MEASURE_TITLES.items():
+    for measure in results.measures:
         finals = {each: results.runs[measure][each.number] for each in charted}
         drawn = {
             each: drawable(values[~np.isnan(values)]) for each, values in finals.items() if not np.isnan(values).all()
@@ -86,7 +87,9 @@ def distributions(results: Results, charted: Sequence[ChartedResult]) -> Iterato
             off_scale = len(values) - len(shown)
             mean = None if off_scale else round(100 * (float(shown.mean()) - low) / (high - low), 2)
             histograms.append(Histogram(each, bars, mean, off_scale))
-        yield Distribution(title, histograms, [fixed(each, places) for each in (low, (low + high) / 2, high)])
+        yield Distribution(
+            MEASURE_TITLES[measure], histograms, [fixed(each, places) for each in (low, (low + high) / 2, high)]
+        )
 
 
 def heat_maps(summary: ExperimentSummary, measure: Measure, best: Collection[int]) -> Iterator[HeatMap]:

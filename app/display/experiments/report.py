@@ -7,8 +7,8 @@ import numpy as np
 
 from rlengine.experiments import Results
 from rlengine.experiments.findings import has_worst_run, places
-from rlengine.experiments.names import result_names
-from rlengine.experiments.results import MEASURES, Measure, PairedComparison
+from rlengine.experiments.measures import MEASURE_TITLES, Measure
+from rlengine.experiments.summary import PairedComparison
 
 from . import lines, pictures
 from .lines import COLOURS, ChartedResult
@@ -23,16 +23,17 @@ class ResultsView:
 
     def __init__(self, results: Results, shown: Sequence[int], measure: Measure | None) -> None:
         self._results, self.summary = results, results.summary
-        self.measure = measure or self.summary["ranked_by"]
-        self.names = result_names(self.summary)
-        self.best = {each: self._marked_as_best(each) for each in MEASURES}
+        self.measure = measure if measure and measure in results.measures else self.summary["ranked_by"]
+        self.names = results.names
+        self.measures = {each: MEASURE_TITLES[each] for each in results.measures}
+        self.best = {each: self._marked_as_best(each) for each in self.measures}
         numbers = sorted({number for number in shown if number < len(results)}) or self._default_choice()
         self.colours = dict(zip(numbers, COLOURS, strict=False))
         self.charted = [ChartedResult(number, self.names[number], colour) for number, colour in self.colours.items()]
         self.most_shown = len(COLOURS)
         self.diverged = int(results.runs["diverged"].sum())
         self.optimal_gains = {result["optimal_gain"] for result in results.summary["results"]}
-        self.curves = list(lines.curve_charts(self.summary, self.charted))
+        self.curves = list(lines.curve_charts(results, self.charted))
         self.sensitivities = list(lines.sensitivity_charts(self.summary, self.measure))
         self.heat_maps = list(pictures.heat_maps(self.summary, self.measure, self.best[self.measure]))
         self.distributions = list(pictures.distributions(results, self.charted))

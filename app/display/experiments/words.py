@@ -4,21 +4,13 @@ import math
 from collections.abc import Iterator
 
 from rlengine.experiments.names import learners_of, result_names
-from rlengine.experiments.results import ExperimentSummary
 from rlengine.experiments.statistics import ROUNDING, Interval
+from rlengine.experiments.summary import ExperimentSummary
 from rlengine.experiments.sweeps import replaced_settings
 from rlengine.learning.wording import setting_in_words
 
 from ..learners import chips
 from ..numbers import fixed, places_for
-
-MEASURE_TITLES = {
-    "greedy_gain": "Greedy policy's gain",
-    "rho": "ρ",
-    "reward_rate": "Received",
-    "startup_rate": "Received in the start-up",
-    "long_run_rate": "Received after it",
-}
 
 
 def learner_chips(summary: ExperimentSummary) -> Iterator[list[str]]:
