@@ -1,6 +1,7 @@
 """The layers of a learner's picture: its Q values, V(s), its policy, its visits, its last δ and its error."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -11,7 +12,7 @@ from rlengine.exact import Solution
 from rlengine.learning.agent import Agent
 
 from ..kinds import presenter_of
-from .paint import Paint
+from .paint import Paint, policy_paint
 
 PictureLayer: TypeAlias = Literal["q", "v", "policy", "visits", "delta", "optimum"]
 
@@ -26,7 +27,8 @@ def agent_paint(agent: Agent, layer: str = "q", selected: int | None = None, aim
     update = agent.recent[-1] if len(agent.recent) else None
     paint = Paint(q, agent.policy, entries["visits"] > 0, here=agent.state_number, update=update, selected=selected)
     if aim and (layer in ("policy", "optimum") or not presenter_of(agent.task).is_map):
-        paint = replace(paint, differs=differs_from(aim, agent.task, paint.greedy))
+        exact = partial(_exact_paint, agent, layer, aim)
+        paint = replace(paint, differs=differs_from(aim, agent.task, paint.greedy), exact=exact)
     if layer == "policy":
         return replace(paint, caption="Policy")
     paint = replace(paint, has_numbers=True)
@@ -41,6 +43,16 @@ def agent_paint(agent: Agent, layer: str = "q", selected: int | None = None, aim
     if layer == "optimum" and aim:
         return _as_errors(paint, errors_against(aim, agent), "Q − optimum")
     return replace(paint, pair_state=table.pair_state)
+
+
+def _exact_paint(agent: Agent, layer: str, aim: Solution) -> Paint:
+    """Return the best policy and, beside Q or V, its values. Relative values are shifted to the learner's level."""
+    paint, table = policy_paint(aim.policy), agent.task.table
+    if layer not in ("q", "v"):
+        return paint
+    q = agent.entries["q"] - errors_against(aim, agent)
+    values = q if layer == "q" else table.best(q)[table.pair_state]
+    return replace(paint, values=values, has_numbers=True, is_state_value=layer == "v")
 
 
 def _as_errors(paint: Paint, errors: Floats, caption: str) -> Paint:

@@ -56,6 +56,8 @@ class Paint:
     """Whether a larger value means a better action."""
     differs: Bools | None = None
     """The states where the greedy policy is not a best one."""
+    exact: "Callable[[], Paint] | None" = None
+    """Works out the exact counterpart of these values, for a picture that has room to show both."""
     here: int | None = None
     """The state that the agent is in."""
     update: Any = None

@@ -39,6 +39,7 @@ class DraftChange(BaseModel):
     kind: Annotated[str, AfterValidator(_known_kind)] = _FIRST_KIND
     add: str | None = None
     remove: Whole | None = None
+    move_up: Whole | None = None
     row: Whole | None = None
     """A row of the table to show, counted from 1."""
     paste: bool = False
@@ -102,6 +103,8 @@ class TaskDraft:
             panel.add(change.add)
         elif change.remove is not None:
             panel.remove(change.remove)
+        elif change.move_up is not None:
+            panel.move_up(change.move_up)
         elif change.as_table:
             self.open(_as_table(self.task(max_size)))
         elif change.row is not None:

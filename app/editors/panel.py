@@ -111,6 +111,11 @@ class Panel:
     def remove(self, number: int) -> None:
         self.lines = [line for own, line in enumerate(self.lines, self.first) if own != number]
 
+    def move_up(self, number: int) -> None:
+        """Swap a line with the one before it."""
+        if 0 < (place := number - self.first) < len(self.lines):
+            self.lines.insert(place - 1, self.lines.pop(place))
+
     def go_to(self, number: int) -> None:
         """Show the page that holds a line. Unless the form `is_paged`, all lines are shown already."""
 

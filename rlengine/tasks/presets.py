@@ -142,6 +142,13 @@ _ALL = (
         },
     ),
     Preset(
+        "server-pool",
+        "Server pool",
+        "Bronze pays more than Silver but holds a server four times as long, so it is the first to be turned away.",
+        {"kind": "pool", "servers": 4, "waiting": 2},
+        {"alpha": {"start": 0.5, "half_at": 50}, "epsilon": 0.3},
+    ),
+    Preset(
         "forest",
         "Forest management",
         "Cut now, or wait for an old forest that a fire may take first: patience pays, despite the risk.",

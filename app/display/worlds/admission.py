@@ -16,7 +16,7 @@ from .value_curves import value_curves
 from .world import DrawingSize, World, around, focused_state, page_with
 
 _COLUMNS, _ROWS = 11, 6
-_MOST_PLACES = 40
+MOST_PLACES = 40
 _WIDTH, _FONT_SIZE, _DIGITS, _NUMBER_ROOM = 720, 19, 4, 60
 """At this font size, the whole width fits a phone."""
 _MATRIX_WIDTH, _ROOM_AROUND_ROWS, _CURVES_HEIGHT = 656, 190, 494
@@ -108,18 +108,23 @@ def admission_world(
     return World("worlds/admission.html", task, paint, drawing, moves, has_scale=not paint.ranks_actions, size=size)
 
 
+def state_shades(table: Table, paint: Paint, states: Ints) -> Ints:
+    """Return colours that say which action leads and by how much or, if the values rank nothing, show the larger."""
+    admits, rejects = table.pair_start[states], table.pair_start[states + 1] - 1
+    if not paint.ranks_actions:
+        larger = np.abs(paint.values[admits]) > np.abs(paint.values[rejects])
+        return paint.shades(paint.values[np.where(larger, admits, rejects)])
+    lead = paint.values[admits] / 2 - paint.values[rejects] / 2
+    strength = np.sqrt(np.abs(lead) / (np.abs(lead).max() or 1)) if paint.has_numbers else 0.6
+    side = paint.greedy[admits].astype(int) - paint.greedy[rejects]
+    shades: Ints = SHADES + side * np.ceil(SHADES * strength).astype(int)
+    return shades
+
+
 def _boxes(table: Table, paint: Paint, shown: Ints) -> list[StateBox]:
-    """A box's colour says which action leads and by how much or, if the values rank nothing, shows the larger."""
     states = shown.T.ravel()
     admits, rejects = table.pair_start[states], table.pair_start[states + 1] - 1
-    if paint.ranks_actions:
-        lead = paint.values[admits] / 2 - paint.values[rejects] / 2
-        strength = np.sqrt(np.abs(lead) / (np.abs(lead).max() or 1)) if paint.has_numbers else 0.6
-        side = paint.greedy[admits].astype(int) - paint.greedy[rejects]
-        shades = SHADES + side * np.ceil(SHADES * strength).astype(int)
-    else:
-        larger = np.abs(paint.values[admits]) > np.abs(paint.values[rejects])
-        shades = paint.shades(paint.values[np.where(larger, admits, rejects)])
+    shades = state_shades(table, paint, states)
     entries = paint.entries(np.append(admits, rejects))
     return [
         StateBox(
@@ -145,7 +150,7 @@ def _threshold_column(table: Table, paint: Paint, states: Ints) -> int:
 
 def _scaled(occupancy: Occupancy) -> Occupancy:
     """With too many places to draw, each box stands for several."""
-    each = -(-occupancy.places // _MOST_PLACES)
+    each = -(-occupancy.places // MOST_PLACES)
     places, taken, servers = (-(-count // each) for count in (occupancy.places, occupancy.taken, occupancy.servers))
     title = occupancy.places_title + (f" ({each} to a box)" if each > 1 else "")
     return occupancy._replace(places_title=title, places=places, taken=taken, servers=servers)

@@ -24,6 +24,7 @@ ACTIONS = ("admit", "reject", "continue")
 ADMIT, REJECT, CONTINUE = range(3)
 """A state with an arrival has the first two actions, and a state without one has only the last."""
 MOST_CLASSES = 50
+CLASS_NUMBERS = ("arrival_rate", "service_rate", "payoff", "holding_cost", "rejection_cost")
 Cost = Annotated[Number, Field(ge=0)]
 
 

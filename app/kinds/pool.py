@@ -1,0 +1,56 @@
+"""How a task of kind `pool` appears: jobs coloured by class, and a map of arriving classes by occupancies."""
+
+from itertools import count
+from typing import Any
+
+from rlengine import InputError
+from rlengine.tasks.kinds.pool import CLASS_NUMBERS, PoolSpec
+
+from ..display.paint import Paint
+from ..display.worlds.pool import pair_clicked, pool_world
+from ..display.worlds.world import World
+from ..editors.dials import Dial, dials_for
+from ..editors.panel import Panel, check_filled
+from .admission import AdmissionPresenter
+
+
+class PoolPanel(Panel):
+    template = "editor/pool.html"
+    summary = "classes with own rates"
+    example = PoolSpec(waiting=2)
+    list_field, columns = "classes", ("name", *CLASS_NUMBERS)
+    item_names = (("classes", "Class"),)
+    labels = (("waiting", "waiting places"),)
+
+    def add(self, what: str) -> None:
+        taken = {line.get("name") for line in self.lines}
+        name = next(name for number in count(len(self.lines) + 1) if (name := f"Class {number}") not in taken)
+        self.lines.append({"name": name, "arrival_rate": 1, "service_rate": 1, "payoff": 1})
+
+    def other_fields(self) -> dict[str, Any]:
+        if not self.lines:
+            raise InputError("classes", "add a class of jobs")
+        needed = ("arrival_rate", "service_rate", "payoff")
+        cells = ((number, line, column) for number, line in enumerate(self.lines) for column in needed)
+        check_filled([f"classes.{number}.{column}" for number, line, column in cells if column not in line])
+        return {"classes": self.lines}
+
+
+class PoolPresenter(AdmissionPresenter[PoolSpec]):
+    panel = PoolPanel
+
+    def world(self, paint: Paint, focus: int | None) -> World:
+        return pool_world(self.task, self.spec, paint, focus)
+
+    def focus_at(self, row: int, column: int) -> int:
+        return pair_clicked(self.task, self.spec, row, column)
+
+    def dials(self) -> list[Dial]:
+        return [
+            dial
+            for number, each in enumerate(self.spec.classes)
+            for dial in dials_for(each.name, *CLASS_NUMBERS, inside=("classes", number))
+        ]
+
+    def customer_classes(self) -> list[str]:
+        return [each.name for each in self.spec.classes]
