@@ -1,58 +1,88 @@
-// A `data-save-image` button saves the figure beside it as a PNG, with its caption, as it looks on the page.
-const SCALE = 2;
-const MARGIN = 14;
+// A button with `data-save-image="svg"` or `"png"` saves the figure beside it, with its caption, as it looks on the page.
+import { chartShapes, lettering, shape } from "./chart-shapes.js";
 
-// An image sees no stylesheet, so each shape takes its looks along as attributes.
-async function imageOf(svg) {
+const PNG_SCALE = 2;
+const MARGIN = 14;
+const DASHES = { dashed: "6 3", dotted: "2 2" };
+
+// Stylesheets mix colours into color(srgb …), which few programs besides browsers can read.
+const plain = (look) => look.replace(/color\(srgb ([^)]+)\)/, (_, shares) => `rgb(${shares.split(" ").map((share) => Math.round(255 * share))})`);
+
+// A file sees no stylesheet, so each shape takes its looks along as attributes.
+function pictureShapes(svg) {
   const copy = svg.cloneNode(true);
-  const shapes = copy.querySelectorAll("*");
-  svg.querySelectorAll("*").forEach((shape, number) => {
-    const style = getComputedStyle(shape);
-    for (const name of ["color", "fill", "stroke", "stroke-width", "font-family", "font-size"]) {
-      shapes[number].setAttribute(name, style.getPropertyValue(name));
+  const copies = copy.querySelectorAll("*");
+  svg.querySelectorAll("*").forEach((original, number) => {
+    const style = getComputedStyle(original);
+    for (const name of ["fill", "stroke", "stroke-width", "font-size", "font-weight"]) {
+      copies[number].setAttribute(name, plain(style.getPropertyValue(name)));
     }
   });
-  copy.setAttribute("width", svg.getBoundingClientRect().width);
-  const image = new Image();
-  image.src = `data:image/svg+xml,${encodeURIComponent(new XMLSerializer().serializeToString(copy))}`;
-  await image.decode();
-  return image;
+  return [...copy.children];
 }
 
-async function draw(figure) {
-  const { x, y, width, height } = figure.getBoundingClientRect();
-  const canvas = Object.assign(document.createElement("canvas"), {
-    width: SCALE * (width + 2 * MARGIN),
-    height: SCALE * (height + 2 * MARGIN),
+function labelShapes(label) {
+  const { color, fontSize, fontWeight } = getComputedStyle(label);
+  const swatch = label.querySelector(".swatch");
+  const shapes = linesOf(label.lastChild).map(({ text, box }) => {
+    return lettering(text, { x: box.x, y: box.y + box.height / 2, fill: color, "font-size": fontSize, "font-weight": fontWeight });
   });
-  const pen = canvas.getContext("2d");
-  pen.fillStyle = getComputedStyle(figure.closest(".card")).backgroundColor;
-  pen.fillRect(0, 0, canvas.width, canvas.height);
-  pen.scale(SCALE, SCALE);
-  pen.translate(MARGIN - x, MARGIN - y);
-  pen.textBaseline = "middle";
+  if (!swatch) return shapes;
+  const { left, right, y, height } = swatch.getBoundingClientRect();
+  const stroke = getComputedStyle(swatch).borderTopColor;
+  const look = { stroke, "stroke-width": height, "stroke-dasharray": DASHES[swatch.classList[1]] };
+  return [shape("path", { d: `M${left},${y + height / 2}H${right}`, ...look }), ...shapes];
+}
 
-  for (const label of figure.querySelectorAll("figcaption b, .legend > span")) {
-    const style = getComputedStyle(label);
-    const box = label.getBoundingClientRect();
-    const swatch = label.querySelector(".swatch")?.getBoundingClientRect();
-    const left = swatch ? swatch.right + 4 : box.x;
-    pen.fillStyle = style.color;
-    pen.font = `${style.fontWeight} ${style.fontSize} ${style.fontFamily}`;
-    if (swatch) pen.fillRect(swatch.x, swatch.y, swatch.width, swatch.height);
-    pen.fillText(label.textContent, left, box.y + box.height / 2, x + width - left);
+/** The lines into which the page has wrapped a piece of text, each with the box of its first letter. */
+function linesOf(node) {
+  const text = node.firstChild ?? node;
+  const range = new Range();
+  const lines = [];
+  for (let at = 0; at < text.length; at += 1) {
+    range.setStart(text, at);
+    range.setEnd(text, at + 1);
+    const box = range.getBoundingClientRect();
+    if (!lines.length || box.y > lines.at(-1).box.y + box.height / 2) lines.push({ text: "", box });
+    lines.at(-1).text += text.data[at];
   }
+  return lines;
+}
 
-  const plot = figure.querySelector("canvas, svg");
-  const box = plot.getBoundingClientRect();
-  pen.drawImage(plot.matches("svg") ? await imageOf(plot) : plot, box.x, box.y, box.width, box.height);
-  return canvas;
+function svgOf(figure) {
+  const box = figure.getBoundingClientRect();
+  const [width, height] = [box.width + 2 * MARGIN, box.height + 2 * MARGIN].map(Math.ceil);
+  const plot = figure.querySelector("rho-chart, svg");
+  const place = plot.getBoundingClientRect();
+  const shapes = plot.matches("svg") ? pictureShapes(plot) : chartShapes(plot);
+  return shape(
+    "svg",
+    { width, height, viewBox: `0 0 ${width} ${height}`, "font-family": "Inter, Helvetica, Arial, sans-serif" },
+    shape("rect", { width, height, fill: getComputedStyle(figure.closest(".card, dialog")).backgroundColor }),
+    shape(
+      "g",
+      { transform: `translate(${MARGIN - box.x},${MARGIN - box.y})` },
+      ...[...figure.querySelectorAll("figcaption b, .legend > span")].flatMap(labelShapes),
+      shape("svg", { x: place.x, y: place.y, width: place.width, height: place.height, overflow: "visible" }, ...shapes),
+    ),
+  );
+}
+
+async function asPng(source) {
+  const image = Object.assign(new Image(), { src: source });
+  await image.decode();
+  const size = { width: PNG_SCALE * image.width, height: PNG_SCALE * image.height };
+  const canvas = Object.assign(document.createElement("canvas"), size);
+  canvas.getContext("2d").drawImage(image, 0, 0, size.width, size.height);
+  return canvas.toDataURL();
 }
 
 document.addEventListener("click", async ({ target }) => {
-  const figure = target.closest("[data-save-image]")?.parentElement.querySelector("figure");
-  if (!figure) return;
+  const format = target.dataset.saveImage;
+  if (!format) return;
+  const figure = target.closest(".savable").querySelector("figure");
   const name = figure.querySelector("b").textContent.toLowerCase().replace(/[^\p{L}\p{N}]+/gu, "-");
-  const href = (await draw(figure)).toDataURL();
-  Object.assign(document.createElement("a"), { href, download: `${name}.png` }).click();
+  const svg = `data:image/svg+xml,${encodeURIComponent(new XMLSerializer().serializeToString(svgOf(figure)))}`;
+  const href = format === "png" ? await asPng(svg) : svg;
+  Object.assign(document.createElement("a"), { href, download: `${name}.${format}` }).click();
 });

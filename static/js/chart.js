@@ -77,6 +77,11 @@ class RhoChart extends HTMLElement {
     if (this.#plot) this.#draw();
   }
 
+  /** The uPlot that is on screen, from which chart-shapes.js makes a vector copy. */
+  get plot() {
+    return this.#plot;
+  }
+
   get #size() {
     return { width: this.clientWidth, height: this.clientHeight };
   }
@@ -89,7 +94,7 @@ class RhoChart extends HTMLElement {
     this.#plot?.destroy();
     this.#shape = shape;
     this.#plot = new uPlot(this.#options(spec), data, this);
-    if (spec.pick) this.#plot.over.addEventListener("click", () => this.#pick());
+    if (spec.pick && !this.closest("dialog")) this.#plot.over.addEventListener("click", () => this.#pick());
   }
 
   #pick() {
@@ -118,7 +123,7 @@ class RhoChart extends HTMLElement {
         steps: { paths: uPlot.paths.stepped({ align: 1 }) },
         points: { paths: () => null, points: { show: true, size: 5, fill: stroke } },
       };
-      series.push({ ...common, stroke, width: em / 7, dash: DASHES[each.look]?.map((length) => (length * em) / 11), ...looks[each.look] });
+      series.push({ ...common, isMain: true, stroke, width: em / 7, dash: DASHES[each.look]?.map((length) => (length * em) / 11), ...looks[each.look] });
       if (each.low) {
         series.push({ ...common, width: 0 }, { ...common, width: 0 });
         const fill = stroke.replace("rgb(", "rgba(").replace(")", ", 0.18)");

@@ -1,4 +1,5 @@
 // Compare policies: clicks on the picture go into the form's hidden fields, and the server works out the rest.
+import "./chart-image.js";
 import { showQuery } from "./address.js";
 import { cellAt } from "./overview.js";
 

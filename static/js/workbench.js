@@ -6,6 +6,7 @@
 //   data-key="k"            the key that presses it
 //   data-pauses             it stops Play
 //   data-repeats            each press counts, however soon it follows the last
+import "./chart-image.js";
 import "./presenting.js";
 import "./truth.js";
 import { showQuery } from "./address.js";
