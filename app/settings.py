@@ -26,6 +26,9 @@ class Settings(BaseSettings):
     trusted_proxies: str = Field(
         "127.0.0.1,::1", description="The addresses or networks whose X-Forwarded-For and -Proto are believed."
     )
+    frame_key: str | None = Field(
+        None, pattern=r"^[A-Za-z0-9_-]{16,}$", description="A secret with which a notebook may frame the pages."
+    )
     idle_seconds: PositiveFloat | None = Field(None, description="Stop after this long without a request.")
 
     max_states: PositiveInt = Field(DEFAULT_MAX_SIZE.states, description="States in a task.")

@@ -27,9 +27,9 @@ class Connection:
         if not isinstance(address, str) or not address.startswith(("http://", "https://")):
             raise InputError("server", "give an address such as http://localhost:8000")
         self.address = address.rstrip("/")
+        self.is_local = httpx2.URL(address).host in ("localhost", "127.0.0.1", "::1")
         # A proxy that the environment names is for other machines.
-        is_local = httpx2.URL(address).host in ("localhost", "127.0.0.1", "::1")
-        self._client = httpx2.Client(timeout=_TIMEOUT, trust_env=not is_local)
+        self._client = httpx2.Client(timeout=_TIMEOUT, trust_env=not self.is_local)
 
     def is_up(self) -> bool:
         try:

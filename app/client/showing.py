@@ -5,19 +5,26 @@ import webbrowser
 
 from rlengine import InputError, Run
 from rlengine.files.session_file import session_bytes
+from rlengine.interop.notebooks import in_notebook
 from rlengine.traces import Check, RecordedRun, Recording
 
+from .cells import show_in_cell
 from .local_server import connect
 from .uploading import Upload
 
 
-def show(shown: Run | Recording | Check, *, server: str | None = None, browser: bool = True) -> str:
-    """Open a copy of a run, a recording or a checked log in the workbench. Prints its address, and returns it.
+def show(
+    shown: Run | Recording | Check, *, server: str | None = None, browser: bool | None = None, height: int = 760
+) -> str:
+    """Open a copy of a run, a recording or a checked log in the workbench. Returns its address.
+
+    A notebook shows the live page inside the cell. Elsewhere the address is printed.
 
     Args:
         shown: What to open.
         server: The address of a rholab. Default: a local one, which is started if none is running.
-        browser: Whether to open the address in the default browser too.
+        browser: Whether to open the address in the default browser too. Default: yes, except in a notebook.
+        height: In a notebook, the height of the page in pixels.
     """
     if isinstance(shown, Check):
         shown = shown.recording()
@@ -33,7 +40,10 @@ def show(shown: Run | Recording | Check, *, server: str | None = None, browser: 
     else:
         session = connection.upload("/api/session-imports?q=false", gzip.compress(session_bytes(shown), 1))
         url = connection.workbench_of(session["id"])
-    print(url, flush=True)
-    if browser:
+    if in_notebook():
+        show_in_cell(connection, url, height)
+    else:
+        print(url, flush=True)
+    if browser or (browser is None and not in_notebook()):
         webbrowser.open(url)
     return url

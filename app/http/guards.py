@@ -14,17 +14,21 @@ from ..errors import Forbidden
 from ..settings import Settings
 from ..work.callers import CALLER, Caller
 from .error_replies import refusal_reply
+from .framing import granted_prefix
 
-CONTENT_SECURITY_POLICY = (
+FRAMEABLE_POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data: blob:; font-src 'self'; "
-    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    "connect-src 'self'; form-action 'self'; base-uri 'none'"
 )
+CONTENT_SECURITY_POLICY = f"{FRAMEABLE_POLICY}; frame-ancestors 'none'"
 _DEFAULT_HEADERS = {
     "content-security-policy": CONTENT_SECURITY_POLICY,
     "referrer-policy": "same-origin",
     "x-content-type-options": "nosniff",
     "cache-control": "no-store",
 }
+# No list of ancestors would do: VS Code's have schemes of their own, and change with each window.
+_FRAMED_HEADERS = _DEFAULT_HEADERS | {"content-security-policy": FRAMEABLE_POLICY}
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 # It tells apart the browsers of a class that shares one address, so that each gets its turn. It grants nothing.
 _BROWSER_COOKIE = "rholab_browser"
@@ -55,6 +59,7 @@ class Guards:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         self._place_under_root(scope)
+        default_headers = _FRAMED_HEADERS if self._place_in_frame(scope) else _DEFAULT_HEADERS
         request = Request(scope)
         browser = request.cookies.get(_BROWSER_COOKIE, "")[:_COOKIE_LENGTH]
         caller = Caller(request.client.host if request.client else "", browser, may_be_refused=True)
@@ -63,7 +68,7 @@ class Guards:
             if message["type"] == "http.response.start":
                 caller.may_be_refused = False
                 headers = MutableHeaders(scope=message)
-                for name, value in _DEFAULT_HEADERS.items():
+                for name, value in default_headers.items():
                     headers.setdefault(name, value)
                 if not browser and headers.get("content-type", "").startswith("text/html"):
                     headers.append("set-cookie", self._new_cookie())
@@ -115,3 +120,10 @@ class Guards:
             scope["root_path"] = root
             if not scope["path"].startswith(f"{root}/"):
                 scope["path"] = root + ("/" if scope["path"] == root else scope["path"])
+
+    def _place_in_frame(self, scope: Scope) -> bool:
+        """If the path goes on with a frame key, make that a part of the sub-path. Return whether it does."""
+        root = self._settings.root_path
+        if prefix := granted_prefix(scope["path"].removeprefix(root), self._settings):
+            scope["root_path"] = root + prefix
+        return bool(prefix)

@@ -16,6 +16,7 @@ from rlengine.numerals import significant
 from ..display import numbers
 from ..display.worlds.lettering import condensed
 from .escaping import QuickEscapingEnvironment
+from .framing import without_frame_key
 
 _PACKAGE = Path(__file__).parents[1]
 # An install has the templates and static files inside the package, and a checkout has them beside it.
@@ -47,6 +48,7 @@ templates.filters.update(
     brief=numbers.brief,
     count=numbers.count,
     significant=significant,
+    without_frame_key=without_frame_key,
     json=lambda value: orjson.dumps(value, default=lambda array: array.tolist()).decode(),
 )
 templates.globals.update(ALGORITHMS=ALGORITHMS, places_for=numbers.places_for, condensed=condensed, zip=zip)
@@ -68,7 +70,7 @@ def root_of(request: Request) -> str:
 
 
 def server_url(request: Request) -> str:
-    return f"{request.url.scheme}://{request.url.netloc}{root_of(request)}"
+    return f"{request.url.scheme}://{request.url.netloc}{without_frame_key(root_of(request))}"
 
 
 def page(request: Request, template: str, /, *, status: int = 200, **context: Any) -> HTMLResponse:

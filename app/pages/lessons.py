@@ -1,6 +1,5 @@
 """The lessons, the glossary and the sources. Only "Open in the workbench" stores anything."""
 
-import re
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -9,7 +8,7 @@ from rlengine.inputs import listing
 
 from ..errors import NotFound
 from ..http.forms import Form
-from ..http.guards import CONTENT_SECURITY_POLICY
+from ..http.guards import FRAMEABLE_POLICY
 from ..http.rendering import page, root_of
 from ..lessons import LESSONS
 from ..lessons.model import Demo, Lesson
@@ -19,8 +18,6 @@ from ..services import Server, Services
 from .starting import open_run
 
 router = APIRouter(include_in_schema=False)
-
-_FRAMED_ANYWHERE = re.sub(r";\s*frame-ancestors [^;]*", "", CONTENT_SECURITY_POLICY)
 
 
 def _lesson(slug: str) -> Lesson:
@@ -43,7 +40,7 @@ def _option_key(demo: Demo, form: Form) -> str:
 async def _frameable(request: Request, server: Services, template: str, **context: Any) -> Response:
     """Render a page of the lessons. These hold no key to a session, so any site may frame them."""
     response = await server.workers.run(lambda: page(request, template, lessons=LESSONS, **context))
-    response.headers["content-security-policy"] = _FRAMED_ANYWHERE
+    response.headers["content-security-policy"] = FRAMEABLE_POLICY
     return response
 
 

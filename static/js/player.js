@@ -1,5 +1,6 @@
 // Play: one request a frame, never two in flight. Speed is steps per frame.
 import { frame, reconnect, request, routine } from "./requests.js";
+import { inTab } from "./storage.js";
 
 const button = document.getElementById("play");
 const speed = document.getElementById("speed");
@@ -59,8 +60,8 @@ export function changeSpeed(by) {
 
 if (button) {
   const calm = matchMedia("(prefers-reduced-motion: reduce)").matches;
-  speed.value = sessionStorage.getItem(SPEED_KEY) ?? (calm ? "1" : speed.value);
-  speed.addEventListener("change", () => sessionStorage.setItem(SPEED_KEY, speed.value));
+  speed.value = inTab.getItem(SPEED_KEY) ?? (calm ? "1" : speed.value);
+  speed.addEventListener("change", () => inTab.setItem(SPEED_KEY, speed.value));
   button.addEventListener("click", () => (isPlaying() ? pause() : play()));
   addEventListener("pagehide", pause);
 }

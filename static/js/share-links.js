@@ -8,9 +8,13 @@ document.addEventListener("click", async ({ target }) => {
   if (!button) return;
   const field = button.previousElementSibling;
   field.select();
-  // Over plain HTTP there is no clipboard to write to; the link is selected, ready to be copied by hand.
-  await navigator.clipboard?.writeText(field.value);
-  button.textContent = navigator.clipboard ? "Copied" : "Now press Ctrl+C";
+  try {
+    await navigator.clipboard.writeText(field.value);
+    button.textContent = "Copied";
+  } catch {
+    // Over plain HTTP there is no clipboard, and a frame may be refused it. The link is selected, ready to be copied.
+    button.textContent = "Now press Ctrl+C";
+  }
 });
 
 fillLinks(document);
