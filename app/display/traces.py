@@ -139,6 +139,7 @@ class CheckView:
             rows = [(name, *(fixed(cell and cell.value) for cell in cells)) for name, cells in self.q_rows.items()]
             yield from ("", *_aligned([("Q", *self.actions), *rows]), "")
             rho = "" if self.report["rho"] is None else f"ρ = {fixed(self.report['rho'], 4)}"
+            rho += " (in doubt: see above)" * bool(self.check.learned.doubts)
             yield from filter(None, (self.left_out, rho, self.coverage))
 
 

@@ -23,7 +23,7 @@ from rlengine.traces.loading import LogInputs, load_inputs, settings_named
 from rlengine.traces.log import RESULTS, LogLike, read_log
 from rlengine.traces.log_recording import LogRecorder, log_of
 from rlengine.traces.near_misses import NearMiss, near_misses
-from rlengine.traces.offline import OfflineResult, learn_offline
+from rlengine.traces.offline import OfflineResult, learn_as_new_run, learn_offline
 from rlengine.traces.recordings.log_notes import LogNotes, Replayed
 from rlengine.traces.recordings.recording import Recording
 from rlengine.traces.replay import Hypothesis, Replay, prepare
@@ -242,8 +242,7 @@ def check_recording(recording: Recording) -> Check:
 
 def _replayed(inputs: LogInputs) -> Check:
     if not _checked_columns(inputs):
-        offline = Hypothesis(inputs.learner_of_new_run, inputs.action_sets[0])
-        return Check(inputs, learn_offline(offline, passes=inputs.passes))
+        return Check(inputs, learn_as_new_run(inputs))
     results = check_results(inputs)
     limited = None if results.is_match else inputs.with_time_limits()
     if limited and (again := check_results(limited)).merit > results.merit:

@@ -16,6 +16,7 @@ _SYMBOLS = {"alpha": "α", "beta": "β", "eta": "η", "gamma": "γ"}
 
 def notices(check: Check) -> Iterator[tuple[str, str]]:
     """The code and the text of each notice."""
+    yield from check.learned.doubts
     yield from _about_variants(check)
     yield from _about_the_task(check)
     yield from _about_what_was_not_checked(check)

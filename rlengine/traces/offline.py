@@ -1,7 +1,7 @@
 """Offline learning: learn from recorded transitions, whatever results they carry."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,12 +16,13 @@ from rlengine.learning.updates import Update
 from rlengine.pauses import pause
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, TaskLike
 from rlengine.traces.findings import impossible_transitions
-from rlengine.traces.loading import load_inputs
+from rlengine.traces.loading import LogInputs, load_inputs
 from rlengine.traces.log import LogLike, about_time_limits, read_log
 from rlengine.traces.replay import Hypothesis, prepare
+from rlengine.traces.rho_doubts import RhoDoubt, rho_doubts
 from rlengine.traces.transitions import TransitionArrays
 
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE, _FEWEST_SLICES = 4096, 32
 _RECORDED_FIELDS = [name for name in TransitionArrays._fields if name in Transition._fields]
 
 
@@ -34,6 +35,8 @@ class OfflineResult:
     """The rows that it could not learn from, because they lack a restart state or an a′."""
     overflow_row: int | None = None
     """The row, from 0, in which its numbers overflowed and it stopped."""
+    doubts: tuple[RhoDoubt, ...] = ()
+    """Why its ρ cannot be trusted, each with a `code` and a `text`. It is empty if there is no reason for doubt."""
 
     def __repr__(self) -> str:
         return f"OfflineResult({self.agent.learner.algorithm}, {self.agent.step:,} updates)"
@@ -67,7 +70,7 @@ def learn_from(
     """Learn from recorded transitions, in their order.
 
     There is a warning for unread columns other than those of rholab's own updates, for a time limit that may hide in
-    `done`, and for transitions that the task cannot make.
+    `done`, for transitions that the task cannot make, and for a ρ that cannot be trusted.
 
     Args:
         transitions: A file's bytes, or one mapping for each row, with state, action, reward and next_state.
@@ -86,23 +89,45 @@ def learn_from(
         warnings.warn(about_time_limits(inputs.log.possible_time_limits), stacklevel=2)
     if finding := impossible_transitions(inputs):
         warnings.warn(finding["text"], stacklevel=2)
-    return learn_offline(Hypothesis(inputs.learner_of_new_run, inputs.action_sets[0]), passes=inputs.passes)
+    learned = learn_as_new_run(inputs)
+    if learned.doubts:
+        warnings.warn(" ".join(doubt.text for doubt in learned.doubts), stacklevel=2)
+    return learned
 
 
-def learn_offline(hypothesis: Hypothesis, *, passes: int = 1, next_pair: Ints | None = None) -> OfflineResult:
-    """Feed the learning loop every row that is complete. `next_pair` may give an a′ where the log has none."""
+def learn_as_new_run(inputs: LogInputs) -> OfflineResult:
+    """Learn from a log that another's behaviour made, and judge the ρ that comes of it."""
+    agent, transitions = prepare(Hypothesis(inputs.learner_of_new_run, inputs.action_sets[0]))
+    rhos: list[float] = []
+    learned = _learn(agent, transitions, inputs.passes, rhos)
+    if agent.rho is None or not rhos or learned.overflow_row is not None:
+        return learned
+    is_of_task = inputs.transition_check is not None and not len(inputs.transition_check.impossible)
+    used = TransitionArrays._make(column[~learned.left_out] for column in transitions)
+    doubts = rho_doubts(agent, used, rhos[len(rhos) * 3 // 4 :], inputs.task if is_of_task else None)
+    return replace(learned, doubts=tuple(doubts))
+
+
+def learn_offline(hypothesis: Hypothesis, *, next_pair: Ints | None = None) -> OfflineResult:
+    """Go through a log once. `next_pair` may give an a′ where the log has none."""
     agent, transitions = prepare(hypothesis)
     if next_pair is not None:
         transitions = transitions._replace(next_pair=next_pair).with_incomplete_marked()
+    return _learn(agent, transitions, 1, [])
+
+
+def _learn(agent: Agent, transitions: TransitionArrays, passes: int, rhos: list[float]) -> OfflineResult:
+    """Feed the learning loop every row that is complete, and append ρ to `rhos` after each slice of them."""
     left_out = transitions.incomplete
     usable = np.flatnonzero(~left_out)
     total = len(usable) * passes
-    recorded = np.zeros(min(total, _ROWS_AT_ONCE), UPDATE)
+    recorded = np.zeros(min(total // _FEWEST_SLICES + 1, _ROWS_AT_ONCE), UPDATE)
     while agent.step < total:
         pause()
-        rows = usable[np.arange(agent.step, min(agent.step + _ROWS_AT_ONCE, total)) % len(usable)]
+        rows = usable[np.arange(agent.step, min(agent.step + len(recorded), total)) % len(usable)]
         for name in _RECORDED_FIELDS:
             recorded[name][: len(rows)] = getattr(transitions, name)[rows]
         if agent.learn(len(rows), recorded=recorded) == Status.DIVERGED:
             return OfflineResult(agent, left_out, overflow_row=int(usable[agent.step % len(usable)]))
+        rhos.append(agent.rho or 0.0)
     return OfflineResult(agent, left_out)

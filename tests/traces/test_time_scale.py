@@ -44,6 +44,7 @@ def test_a_stated_time_scale_divides_beta():
 @pytest.mark.parametrize("given", ["no task", "the task", "only the actions"])
 @pytest.mark.parametrize("duration", [1440, 0.001])
 @pytest.mark.parametrize("algorithm", WITH_RHO)
+@pytest.mark.filterwarnings("ignore:Do not trust")
 def test_offline_learning_does_not_depend_on_the_unit_of_time(algorithm, duration, given):
     actions = {"state": "s", "action": "a", "next_state": "s"}
     row = actions | {"reward": 1, "duration": duration}
