@@ -13,6 +13,8 @@ from rlengine.numerals import EITHER_WAY, GROUPED, IN_BRACKETS
 # Spreadsheets write truth values in their own language.
 _TRUE = ("true", "t", "yes", "y", "1", "1.0", "wahr", "vrai", "verdadero", "vero", "waar")
 _FALSE = ("false", "f", "no", "n", "0", "0.0", "falsch", "faux", "falso", "onwaar", "")
+NO_VALUE = ("None", "none", "null", "NULL", "NA", "N/A", "n/a", "-")
+"""How programs print that there is no value."""
 TRUTH_WORDS = tuple(word for word in _TRUE + _FALSE if word.isalpha() and len(word) > 1)
 # Looser than what is read as a number: `$5` and `2 h` count, and are then refused by name.
 LOOKS_LIKE_NUMBER = r"^[^\w]{0,3}\d[\d\s.,'’]*([eE][+-]?\d+|/\s*\d+)?(\s\w{1,7}|[dhkms]|min|ms|\s?[^\w\s]{1,2})?$"

@@ -31,6 +31,9 @@ _OTHER_NAMES = {
     "q_after": "qnew newq",
     "rho_after": "rhonew newrho",
     "q": "qvalue value",
+    "time": "t timestamp datetime arrival arrivaltime arrived arrivedat",
+    "class": "jobclass customerclass",
+    "service_time": "service serviceduration",
 }
 # Words that only suggest a column. They are offered to the user, and never acted on.
 _HINTS = {
@@ -45,6 +48,9 @@ _HINTS = {
     "delta": "delta td",
     "q_after": "q qvalue",
     "rho_after": "rho ρ",
+    "time": "time timestamp date arrival arrived created opened received start",
+    "class": "class type kind tier category priority segment group",
+    "service_time": "service duration handle handling processing length stay seconds minutes hours",
 }
 _UNIT = re.compile(r"\(.*\)|\[.*\]")
 # Any other bracket may change what a number means, as `(per hour)` and `(cost)` do.

@@ -4,17 +4,21 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, TypeAlias
+
+import polars as pl
 
 from rlengine.files.columns import ColumnChoice, ColumnSet, quoted
 from rlengine.files.delimited import CHARACTERS_AT_ONCE, header_by_shape, named_header, sheet_of_text
-from rlengine.files.sheet import Sheet, sheet_of_records, too_large_unpacked
+from rlengine.files.sheet import Sheet, sheet_of_frame, sheet_of_records, too_large_unpacked
 from rlengine.files.text import text_of
 from rlengine.inputs import InputError, from_json, listing
 from rlengine.packed_list import PackedList
 from rlengine.pauses import pause
 
+Tabular: TypeAlias = bytes | str | pl.DataFrame | Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]]
+"""A file's bytes or text, a data frame of Polars or pandas, a list for each column, or a mapping for each row."""
 DEFAULT_MAX_BYTES = 500_000_000
 """What a compressed file may unpack to."""
 _GZIP, _PARQUET, _ZIP = b"\x1f\x8b", b"PAR1", b"PK\x03\x04"
@@ -89,8 +93,17 @@ def _as_one_array(json_lines: str) -> Iterator[bytes]:
         start = stop
 
 
-def open_table(data: bytes | str, wanted: ColumnSet, choice: ColumnChoice, max_rows: int, max_bytes: int) -> Sheet:
-    """The sheet of a file that must be a table."""
+def open_table(data: Tabular, wanted: ColumnSet, choice: ColumnChoice, max_rows: int, max_bytes: int) -> Sheet:
+    """The sheet of something that must be a table."""
+    if isinstance(data, pl.DataFrame):
+        return sheet_of_frame(data)
+    if isinstance(data, Mapping):
+        return sheet_of_json({name: list(column) for name, column in data.items()}, max_rows)
+    if hasattr(data, "to_csv"):  # pandas, which is no dependency. An index with a name is a column.
+        frame: Any = data
+        data = str(frame.to_csv(index=any(frame.index.names)))
+    if not isinstance(data, bytes | str):
+        return sheet_of_records(data, max_rows)
     file = open_file(data, wanted, choice, max_rows, max_bytes)
     if isinstance(file, Sheet):
         return file

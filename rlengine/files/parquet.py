@@ -10,7 +10,7 @@ from thrift.protocol.TCompactProtocol import TCompactProtocol
 from thrift.Thrift import TException, TType
 from thrift.transport.TTransport import TFileObjectTransport
 
-from rlengine.files.sheet import Sheet, check_size, sheet_of_columns, too_large_unpacked
+from rlengine.files.sheet import Sheet, check_size, is_list, sheet_of_frame, too_large_unpacked
 from rlengine.inputs import InputError
 from rlengine.pauses import pause
 
@@ -31,13 +31,11 @@ _DAMAGE = (TException, EOFError, LookupError, TypeError, ValueError, AssertionEr
 def parquet_sheet(data: bytes, max_rows: int, max_bytes: int) -> Sheet:
     try:
         _check_pages(data, max_rows, max_bytes)
-        # A span of time is no number until the user has chosen its unit.
-        spans = pl.col(pl.Duration).dt.total_milliseconds().cast(pl.String) + " ms"
-        frame = pl.read_parquet(io.BytesIO(data)).with_columns(spans)
+        frame = pl.read_parquet(io.BytesIO(data))
         # One long text can be stored once and stand in every row.
         if sum(map(_text_bytes, frame)) > max_bytes:
             raise too_large_unpacked(max_bytes)
-        return sheet_of_columns(frame.columns, [_flat(column) for column in frame])
+        return sheet_of_frame(frame)
     except InputError:
         raise
     except (*_DAMAGE, OSError, pl.exceptions.PolarsError, pl.exceptions.PanicException):
@@ -104,19 +102,7 @@ def _value(protocol: Any, kind: int) -> Any:
 
 
 def _text_bytes(column: pl.Series) -> int:
-    values = column.explode() if _is_list(column) else column
-    if values.dtype.is_numeric() or values.dtype.is_nested() or values.dtype == pl.Binary:
+    values = column.explode() if is_list(column) else column
+    if not isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum):
         return 0
     return int(values.cast(pl.String).str.len_bytes().cast(pl.Int64).sum())
-
-
-def _flat(column: pl.Series) -> pl.Series:
-    """A state such as [0, 1] is named `0,1`, as in a grid. What cannot be a name or a number is left empty."""
-    values = column.explode() if _is_list(column) else column
-    if values.dtype.is_nested() or values.dtype == pl.Binary:
-        return pl.repeat(None, len(column), dtype=pl.String, eager=True)
-    return column.cast(pl.List(pl.String)).list.join(",") if _is_list(column) else column
-
-
-def _is_list(column: pl.Series) -> bool:
-    return isinstance(column.dtype, pl.List | pl.Array)

@@ -23,7 +23,7 @@ from rlengine.files.sheet import Sheet, check_count
 from rlengine.files.spreadsheet import guarded
 from rlengine.inputs import InputError, listing
 
-_NAME_COLUMNS = ("state", "action", "next_state", "restart_state", "next_action")
+_NAME_COLUMNS = ("state", "action", "next_state", "restart_state", "next_action", "class")
 _AMOUNTS = {
     "reward": "A reward is what a whole step pays: multiply a rate by the duration first, and choose a cost as cost",
     "cost": "A cost is what a whole step costs: multiply a rate by the duration first",

@@ -43,6 +43,25 @@ def sheet_of_columns(headings: Sequence[str], columns: Sequence[pl.Series]) -> S
     return Sheet(tuple(headings), cells.lazy(), examples)
 
 
+def sheet_of_frame(frame: pl.DataFrame) -> Sheet:
+    # A span of time is no number until the user has chosen its unit.
+    spans = (pl.col(pl.Duration).dt.total_microseconds() / 1000).cast(pl.String).str.strip_suffix(".0") + " ms"
+    clocks = pl.col(pl.Time).dt.to_string("%T%.f")
+    return sheet_of_columns(frame.columns, [_flat(column) for column in frame.with_columns(spans, clocks)])
+
+
+def _flat(column: pl.Series) -> pl.Series:
+    """A state such as [0, 1] is named `0,1`, as in a grid. What cannot be a name or a number is left empty."""
+    values = column.explode() if is_list(column) else column
+    if values.dtype.is_nested() or values.dtype == pl.Binary:
+        return pl.repeat(None, len(column), dtype=pl.String, eager=True)
+    return column.cast(pl.List(pl.String)).list.join(",") if is_list(column) else column
+
+
+def is_list(column: pl.Series) -> bool:
+    return isinstance(column.dtype, pl.List | pl.Array)
+
+
 def sheet_of_records(records: Iterable[Any], max_rows: int) -> Sheet:
     """From one mapping for each row, as JSON and Python give them."""
     columns: dict[Any, list[Any]] = {}

@@ -13,7 +13,6 @@ from rlengine.files import cells
 from rlengine.files.columns import ColumnChoice, ColumnMatch, ColumnSet, checked_choice, misspelt, plain_heading
 from rlengine.files.formats import DEFAULT_MAX_BYTES, open_table
 from rlengine.files.reader import read_rows, rewards
-from rlengine.files.sheet import sheet_of_records
 from rlengine.inputs import InputError, listing
 from rlengine.traces.diagnosis.finding import ResultName
 from rlengine.traces.printed import input_error, print_error
@@ -30,8 +29,6 @@ LOG_COLUMNS = ColumnSet(
     required=REQUIRED,
 )
 DEFAULT_MAX_ROWS = 2_000_000
-# How programs print that there is no value. `nan` is a value, and a wrong one.
-_NO_VALUE = ("None", "none", "null", "NULL", "NA", "N/A", "n/a", "-")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -137,7 +134,7 @@ def read_log(
     """Read a log of transitions.
 
     Args:
-        log: A file's bytes, or one mapping for each row. A `Log` is returned as it is.
+        log: A file's bytes, a data frame, or one mapping for each row. A `Log` is returned as it is.
         max_rows: The most rows that it may have.
         columns: Which column is which, as in `{"reward": "Profit", "duration": None}`. None says that there is none.
         max_bytes: What a compressed file may unpack to.
@@ -149,11 +146,7 @@ def read_log(
     if isinstance(log, str):
         raise InputError("file", "give the file's bytes, or one mapping a row")
     choice = checked_choice(columns, LOG_COLUMNS)
-    if isinstance(log, bytes):
-        sheet = open_table(log, LOG_COLUMNS, choice, max_rows, max_bytes)
-    else:
-        sheet = sheet_of_records(log, max_rows)
-    read = read_rows(sheet, LOG_COLUMNS, choice, max_rows)
+    read = read_rows(open_table(log, LOG_COLUMNS, choice, max_rows, max_bytes), LOG_COLUMNS, choice, max_rows)
     rows, count, numerals = read.cells, len(read.cells), read.numerals((*INPUTS, "cost", *RESULTS))
 
     def flags(name: str) -> Bools:
@@ -226,7 +219,7 @@ def _numbered(rows: pl.DataFrame, *columns: str) -> tuple[tuple[str, ...], list[
 
 
 def _results(numerals: pl.Series) -> tuple[Floats, Floats]:
-    if (absent := numerals.is_in(_NO_VALUE)).any():
+    if (absent := numerals.is_in(cells.NO_VALUE)).any():  # `nan` is a value, and a wrong one.
         numerals = numerals.set(absent.fill_null(False), None)
     values = cells.numbers(numerals, 0.0, finite=False)
     if numerals.name == "rho_after" and np.isnan(values).all():  # How arrays say that there is no ρ.
