@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from rlengine.arrays import Floats
+from rlengine.evaluation.run_curves import RunCurves
 from rlengine.learning.agent import RECENT, Agent
-from rlengine.learning.curves import Point
 from rlengine.runs.entries import EntryHistory
 
 from .charts import SIDE_COLOURS, Chart, Look, Series
@@ -19,21 +19,6 @@ _QUANTITIES: tuple[tuple[str, str, Look], ...] = (
     ("greedy", "text", "line"),
     ("received", "reward", "dotted"),
 )
-
-
-def curve_of(agent: Agent) -> list[Point]:
-    """The agent's curve, up to the step shown."""
-    return agent.curve if agent.curve[-1].step == agent.step else [*agent.curve, agent.point()]
-
-
-def _totals(agent: Agent) -> dict[str, Floats]:
-    *columns, _ = zip(*curve_of(agent), strict=True)
-    return dict(zip(Point._fields, np.array(columns, dtype=float), strict=False))
-
-
-def _ratio(above: Floats, below: Floats) -> Floats:
-    with np.errstate(all="ignore"):
-        return np.where(below > 0, above / below, np.nan)
 
 
 def _side_legend(agents: Sequence[Agent]) -> list[Series]:
@@ -55,9 +40,9 @@ def reward_chart(agents: Sequence[Agent], truths: Sequence[Truth | None]) -> Cha
     """
     series, alone = [], len(agents) == 1
     for side, (agent, truth) in enumerate(zip(agents, truths, strict=True)):
-        totals, known = _totals(agent), truth.curve if truth else {}
-        greedy, best = np.array([known.get(step, (np.nan, np.nan)) for step in totals["step"].tolist()]).T
-        quantities = (totals["rho"], greedy, _ratio(totals["reward"], totals["time"]))
+        curves, known = RunCurves(agent), truth.curve if truth else {}
+        greedy, best = np.array([known.get(step, (np.nan, np.nan)) for step in curves.step.tolist()]).T
+        quantities = (curves.rho, greedy, curves.reward_rate)
         for (name, colour, look), values in zip(_QUANTITIES, quantities, strict=True):
             if name != "ρ" or agent.learner.traits.has_rho:
                 own = Series(f"{name} {SIDE_NAMES[side]}", SIDE_COLOURS[side], values, look, in_legend=False)
@@ -69,27 +54,23 @@ def reward_chart(agents: Sequence[Agent], truths: Sequence[Truth | None]) -> Cha
     ]
     title = "Reward per unit of time" if agents[0].task.table.has_durations else "Reward per step"
     series.append(Series("best", "muted", best, "dashed"))
-    return Chart(title, totals["step"], series, legend=() if alone else legend, pick=_PICK)
+    return Chart(title, curves.step, series, legend=() if alone else legend, pick=_PICK)
 
 
 def episode_chart(agents: Sequence[Agent]) -> Chart:
     """Chart the mean return and length of the episodes that ended between two points of the curve."""
     series = []
     for side, agent in enumerate(agents):
-        totals = _totals(agent)
-        with np.errstate(over="ignore"):
-            ended, rewards, steps = (
-                np.diff(totals[name], prepend=0) for name in ("episodes", "ended_reward", "ended_step")
-            )
+        curves = RunCurves(agent)
         name, colours = (
             ("", ("reward", "muted")) if len(agents) == 1 else (f" {SIDE_NAMES[side]}", [SIDE_COLOURS[side]] * 2)
         )
-        series.append(Series(f"return{name}", colours[0], _ratio(rewards, ended), in_legend=not name))
+        series.append(Series(f"return{name}", colours[0], curves.episode_return, in_legend=not name))
         series.append(
-            Series(f"steps{name}", colours[1], _ratio(steps, ended), "dotted", right_axis=True, in_legend=not name)
+            Series(f"steps{name}", colours[1], curves.episode_steps, "dotted", right_axis=True, in_legend=not name)
         )
     legend = [*_side_legend(agents), Series("return", "text", []), Series("steps", "text", [], "dotted")]
-    return Chart("Per episode", totals["step"], series, legend=legend if len(agents) > 1 else (), pick=_PICK)
+    return Chart("Per episode", curves.step, series, legend=legend if len(agents) > 1 else (), pick=_PICK)
 
 
 def delta_chart(agents: Sequence[Agent]) -> Chart:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from rlengine import Run
+from rlengine.evaluation.run_curves import curve_of
 
 from ..display.charts import SIDE_COLOURS, Chart, Series
-from ..display.run_charts import curve_of
 from .measures import best_gain, greedy_gain, near
 from .model import Claims, Demo, Facts, Invitation, Lesson, Question, buttons, counts, right, wrong
 

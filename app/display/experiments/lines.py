@@ -5,23 +5,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from rlengine.arrays import Floats
 from rlengine.experiments import Results
 from rlengine.experiments.measures import MEASURE_TITLES, Measure
 from rlengine.experiments.names import learner_names, point_in_words
+from rlengine.experiments.scales import LARGEST_DRAWN, drawable, wants_log_axis
 from rlengine.experiments.summary import ExperimentSummary, Result
 from rlengine.experiments.sweeps import SETTINGS
 
 from ..charts import SIDE_COLOURS, Chart, Series
 
 COLOURS = (*SIDE_COLOURS, "reward", "group-5", "group-6", "group-7")
-LARGEST_DRAWN = 1e12
-"""Larger values come from a run that is diverging, and would flatten all other lines."""
-
-_LOG_SPAN = 20
-"""An axis is logarithmic if its largest value is this many times its smallest."""
 
 
 class ChartedResult(NamedTuple):
@@ -30,12 +23,6 @@ class ChartedResult(NamedTuple):
     number: int
     name: str
     colour: str
-
-
-def drawable(values: Iterable[float | None]) -> Floats:
-    """Return the values as an array, with NaN for those that are missing or too large to draw."""
-    numbers = np.array(list(values), dtype=float)
-    return np.where(np.abs(numbers) < LARGEST_DRAWN, numbers, np.nan)
 
 
 def _line_with_band(label: str, colour: str, *mean_low_high: Iterable[float | None]) -> Series:
@@ -95,7 +82,7 @@ def sensitivity_charts(summary: ExperimentSummary, measure: Measure) -> Iterator
         drawn = list((lines | levels).items())
         for first in range(0, len(drawn), len(COLOURS)):
             series = _sensitivity_series(drawn[first : first + len(COLOURS)], along, measure)
-            yield Chart(title, x, series, SETTINGS[along], log_x=1 / LARGEST_DRAWN < x[0] <= x[-1] / _LOG_SPAN)
+            yield Chart(title, x, series, SETTINGS[along], log_x=wants_log_axis(x))
 
 
 def _sensitivity_series(lines: Sequence[tuple[str, list[Any]]], along: str, measure: Measure) -> list[Series]:

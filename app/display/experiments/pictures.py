@@ -8,11 +8,12 @@ import numpy as np
 from rlengine.experiments import Results
 from rlengine.experiments.measures import MEASURE_TITLES, Measure
 from rlengine.experiments.names import learner_names, point_in_words, value_in_words
+from rlengine.experiments.scales import drawable
 from rlengine.experiments.summary import ExperimentSummary
 from rlengine.experiments.sweeps import SETTINGS
 
 from ..numbers import fixed, places_for
-from .lines import ChartedResult, drawable
+from .lines import ChartedResult
 from .words import with_margin
 
 _BINS = 50
