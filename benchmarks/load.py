@@ -2,6 +2,11 @@
 
 It starts a server of its own on loopback, with many stored sessions. Students play as the page does, while an
 experiment runs, one client keeps asking for 100 million steps, and a visitor opens one old session after another.
+
+With `--against CHECKOUT` it compares instead. This checkout's server and the other's are started in turn, and from the
+moment that each answers, the students make their sessions and step through REST, beside the experiment and the heavy
+client. They do so spread over each half second, and then all at the same instant.
+
 The exit status is 1 if a target is missed.
 """
 
@@ -10,13 +15,15 @@ import itertools
 import json
 import os
 import random
+import statistics
 import tempfile
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,7 +45,10 @@ HEAVY_STEPS = 100_000_000
 EXPERIMENT = {"task": "access-control", "learners": [{}], "runs": 100, "steps": 20_000_000}
 TARGET_MS = 100
 TARGET_GROWTH = 0.1
+TARGET_RATIO = 0.5
 REPORTS = 10
+# Every release has these.
+REST_PRESETS = ("access-control", "maze", "worked-example", "jobs", "forest", "cliff", "frozen-lake", "waiting-line")
 
 
 class Record:
@@ -80,9 +90,10 @@ class Client:
         method, text = ("GET", None) if body is None else ("POST", json.dumps(body))
         return json.loads(self.ask(kind, method, f"/api{path}", text, content_type="application/json"))
 
-    def repeat(self, request: Callable[[], object], seconds: float) -> None:
-        """One request every `seconds`, and never two in flight."""
-        due = time.monotonic() + random.uniform(0, seconds)
+    def repeat(self, request: Callable[[], object], seconds: float, *, together: bool = False) -> None:
+        """One request every `seconds`, and never two in flight. Clients that go `together` share their instants."""
+        now = time.monotonic()
+        due = now + (-now % seconds if together else random.uniform(0, seconds))
         while not self.record.is_over.wait(max(0, due - time.monotonic())):
             try:
                 request()
@@ -105,6 +116,16 @@ def student(client: Client, number: int) -> Callable[[], None]:
         client.ask("frame", "POST", f"/sessions/{key}/steps", f"count={STEPS_A_FRAME}", **headers)
 
     return lambda: client.repeat(frame, 1 / FRAMES_A_SECOND)
+
+
+def rest_student(client: Client, number: int, together: bool) -> Callable[[], None]:
+    def work() -> None:
+        spec = {"task": REST_PRESETS[number % len(REST_PRESETS)], "seed": number}
+        path = f"/api/sessions/{client.api('new session', '/sessions', spec)['id']}/steps"
+        step = partial(client.ask, "step", "POST", path, '{"count": 1}', content_type="application/json")
+        client.repeat(step, 1 / FRAMES_A_SECOND, together=together)
+
+    return work
 
 
 def heavy_user(client: Client) -> Callable[[], None]:
@@ -137,6 +158,19 @@ def store_sessions(data: Path, count: int) -> list[str]:
             store.add(session := Session(Run(preset, seed=seed).step(100)))
             keys.append(session.id)
     return keys
+
+
+@contextmanager
+def at_work(people: list[Callable[[], None]], record: Record) -> Iterator[None]:
+    """Within the block, each of them keeps sending requests from a thread."""
+    with ThreadPoolExecutor(len(people)) as threads:
+        busy = [threads.submit(person) for person in people]
+        try:
+            yield
+        finally:
+            record.is_over.set()
+    for each in busy:
+        each.result()
 
 
 def watch(process: psutil.Process, record: Record, seconds: float) -> list[float]:
@@ -177,31 +211,66 @@ def report(record: Record, memory: list[float], frames_due: float) -> bool:
     return all(targets.values())
 
 
-def main(
-    seconds: Annotated[float, typer.Option(min=1, help="How long the students play.")] = 600,
-    students: Annotated[int, typer.Option(min=1)] = 100,
-    stored: Annotated[int, typer.Option(min=1, help="Sessions stored beforehand.")] = 10_000,
-    heavy: Annotated[int, typer.Option(min=0, help="Requests for 100 million steps in flight.")] = 1,
-    experiment: bool = True,
-) -> None:
+def background(port: int, record: Record, heavy: int, experiment: bool) -> list[Callable[[], None]]:
+    people = [heavy_user(Client(port, record)) for _ in range(heavy)]
+    return [*people, experimenter(Client(port, record))] if experiment else people
+
+
+def play(seconds: float, students: int, stored: int, heavy: int, experiment: bool) -> bool:
     print(f"{students} students, {stored:,} stored sessions, {os.cpu_count()} cores", flush=True)
     record = Record()
     with tempfile.TemporaryDirectory() as folder:
         old = store_sessions(Path(folder, "data"), stored)
         with Server(Path(folder, "data")) as server:
             people = [student(Client(server.port, record), number) for number in range(students)]
-            people += [heavy_user(Client(server.port, record)) for _ in range(heavy)]
-            people += [visitor(Client(server.port, record), old)]
-            people += [experimenter(Client(server.port, record))] if experiment else []
-            with ThreadPoolExecutor(len(people)) as threads:
-                busy = [threads.submit(person) for person in people]
-                try:
-                    memory = watch(psutil.Process(server.process.pid), record, seconds)
-                finally:
-                    record.is_over.set()
-            for each in busy:
-                each.result()
-    raise typer.Exit(0 if report(record, memory, students * FRAMES_A_SECOND * seconds) else 1)
+            people += [*background(server.port, record, heavy, experiment), visitor(Client(server.port, record), old)]
+            with at_work(people, record):
+                memory = watch(psutil.Process(server.process.pid), record, seconds)
+    return report(record, memory, students * FRAMES_A_SECOND * seconds)
+
+
+def compare(other: Path, rounds: int, seconds: float, students: int, heavy: int, experiment: bool) -> bool:
+    def p95_of(checkout: Path | None, together: bool) -> float:
+        """Start a server, print a line on the students' replies, and return their 95th percentile."""
+        record, command = Record(), checkout and checkout.absolute() / ".venv/bin/rholab"
+        with tempfile.TemporaryDirectory() as folder, Server(Path(folder, "data"), command) as server:
+            people = background(server.port, record, heavy, experiment)
+            people += [rest_student(Client(server.port, record), number, together) for number in range(students)]
+            with at_work(people, record):
+                time.sleep(seconds)
+        if record.errors:
+            raise RequestFailed(record.errors[0])
+        replies = record.milliseconds["new session"] + record.milliseconds["step"]
+        percentiles = np.percentile(replies, [50, 95, 99, 100])
+        figures = " ".join(f"{value:8.1f}" for value in percentiles)
+        print(f"{'other' if checkout else 'this':<18} {len(replies):9,} {figures}", flush=True)
+        return float(percentiles[1])
+
+    ratios = []
+    for title, together in (("spread out", False), ("all at once", True)):
+        print(f"{title + ', ms':<18} {'requests':>9} {'p50':>8} {'p95':>8} {'p99':>8} {'most':>8}")
+        ratios.append(statistics.median(p95_of(None, together) / p95_of(other, together) for _ in range(rounds)))
+        outcome = "met   " if ratios[-1] <= TARGET_RATIO else "MISSED"
+        print(f"{outcome} p95 within {TARGET_RATIO} of the other's, in the median round: {ratios[-1]:.2f}\n")
+    return max(ratios) <= TARGET_RATIO
+
+
+def main(
+    seconds: Annotated[
+        float | None, typer.Option(min=1, help="How long the students play. Default: 600, or 15 in each round.")
+    ] = None,
+    students: Annotated[int, typer.Option(min=1)] = 100,
+    stored: Annotated[int, typer.Option(min=1, help="Sessions stored beforehand, unless comparing.")] = 10_000,
+    heavy: Annotated[int, typer.Option(min=0, help="Requests for 100 million steps in flight.")] = 1,
+    experiment: bool = True,
+    against: Annotated[Path | None, typer.Option(help="Compare with this checkout, which has its own .venv.")] = None,
+    rounds: Annotated[int, typer.Option(min=1, help="How often to compare.")] = 3,
+) -> None:
+    if against:
+        is_met = compare(against, rounds, seconds or 15, students, heavy, experiment)
+    else:
+        is_met = play(seconds or 600, students, stored, heavy, experiment)
+    raise typer.Exit(0 if is_met else 1)
 
 
 if __name__ == "__main__":
