@@ -7,6 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from . import api, pages
+from .api.brief_steps import BriefSteps
 from .api.docs import SWAGGER_FILES
 from .http.body_limits import BodyLimit
 from .http.disconnects import StopOnDisconnect
@@ -51,5 +52,6 @@ def create_app(settings: Settings) -> FastAPI:
     handle_errors(app)
     app.add_middleware(StopOnDisconnect)
     app.add_middleware(BodyLimit, settings=settings)
+    app.add_middleware(BriefSteps)
     app.add_middleware(Guards, settings=settings)
     return app

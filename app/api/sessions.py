@@ -1,5 +1,6 @@
 """Create, read, step, edit, fork and delete sessions."""
 
+from functools import partial
 from typing import Annotated, NotRequired, Self
 
 from fastapi import Body, Path, Query, Response
@@ -14,6 +15,7 @@ from rlengine.runs.snapshots import Snapshot
 from rlengine.runs.spec import RunSpec
 
 from ..services import Server, Services
+from ..sessions.session import Readiness
 from ..sessions.turns import Turn
 from .replies import api_router, examples, json_reply
 
@@ -83,8 +85,12 @@ def snapshot_reply(
 
 async def created_reply(server: Services, run: Run, shown: Shown) -> Response:
     """Store a run as a new session, and reply with its snapshot."""
-    session = await server.sessions.add(run)
-    return await server.sessions.use(session.id, lambda turn: snapshot_reply(turn, shown, status=201))
+    return await server.sessions.start(lambda: run, partial(_first_reply, shown))
+
+
+def _first_reply(shown: Shown, turn: Turn) -> Response:
+    turn.session.get_ready(Readiness.EXPLAINED)
+    return snapshot_reply(turn, shown, status=201)
 
 
 _NEW_SESSIONS = examples(
@@ -109,8 +115,7 @@ async def create_session(
     server: Server, spec: Annotated[RunSpec, Body(openapi_examples=_NEW_SESSIONS)], shown: Annotated[Shown, Query()]
 ) -> Response:
     """Keep the `id`: it is the only key to the session, and it is never listed."""
-    run = await server.workers.run(lambda: spec.start(server.settings.max_size))
-    return await created_reply(server, run, shown)
+    return await server.sessions.start(lambda: spec.start(server.settings.max_size), partial(_first_reply, shown))
 
 
 @router.get("/sessions/{id}", response_model=SessionSnapshot, summary="Read a session, now or at a past step")

@@ -1,7 +1,7 @@
 """Open sessions. Requests on one session take turns, and a change is stored before it is answered."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
@@ -10,11 +10,11 @@ from cachetools import LRUCache
 
 from rlengine import Run
 
-from ..errors import Busy, Forbidden
+from ..errors import Busy, Forbidden, NotFound
 from ..settings import Settings
+from ..storage.database import WouldWait
 from ..work.callers import current_caller
 from ..work.workers import Workers
-from .recorded import session_of
 from .session import Readiness, Session
 from .store import SessionStore
 from .turns import Turn
@@ -33,11 +33,37 @@ class Sessions:
 
     async def add(self, run: Run) -> Session:
         """Store a run that nothing else uses. From then on it is reached through `use`."""
-        session = session_of(run)
-        await self.workers.run(lambda: self.store.add(session))
+        return await self.start(lambda: run, lambda turn: turn.session)
+
+    async def start(self, make_run: Callable[[], Run], reply: Callable[[Turn], T]) -> T:
+        """Make a run, work out a reply from it and store it, all in one turn on a worker."""
+
+        def work() -> tuple[Session, T]:
+            draft = Turn.on_draft(make_run(), self.settings)
+            result = reply(draft)
+            self.store.add(draft.session)
+            return draft.session, result
+
+        session, result = await self.workers.run(work)
         current_caller().may_be_refused = False
         self._open[session.id] = session
-        return session
+        return result
+
+    def step_at_once(self, session_id: str, count: int) -> Turn | None:
+        """Take brief steps on the event loop, and return a turn that ends at the caller's next `await`.
+
+        If they are not brief, or would be refused or have to wait, nothing changes and it returns None.
+        """
+        session, lock = self._open.get(session_id), self._locks.get(session_id)
+        if not session or (lock and lock.locked()) or count > self.settings.max_steps or not session.is_brief(count):
+            return None
+        with suppress(WouldWait, NotFound):
+            with self.store.saving_at_once(session):
+                del self._open[session_id]  # Unless the steps are stored it stays out, which undoes them.
+                session.run.step(count)
+            self._open[session_id] = session
+            return Turn(session, session_id, self.settings, self.store)
+        return None
 
     async def use(self, key: str, work: Callable[[Turn], T], *, needs: Readiness = Readiness.EXPLAINED) -> T:
         """Wait for a turn on the session that has this id or watch id, and do `work` with it on a worker."""

@@ -22,6 +22,8 @@ from ..work.large_json import read_json
 # A checkpoint is written once a replay from the last one would take some tens of milliseconds.
 STEPS_PER_CHECKPOINT = 2**21
 _STEPS_PER_INTERVENTION = 2**13
+# Up to these, steps and a reply with the Q table take about a millisecond, and the longest replay some tens.
+_BRIEF_UPDATES, _BRIEF_PAIRS, _BRIEF_REPLAY = 2**15, 3000, 2**22
 
 
 class Readiness(IntEnum):
@@ -107,6 +109,15 @@ class Session:
         """What a replay from the start costs, in steps."""
         head = self.run.head
         return head.step * len(head.agents) + head.applied * _STEPS_PER_INTERVENTION
+
+    def is_brief(self, count: int) -> bool:
+        """Whether this many steps are sure to be over at once, even if they diverge and the run must be replayed."""
+        head = self.run.head
+        cost, pairs = len(head.agents), head.task.table.pair_count * len(head.agents)
+        is_small = count * cost <= _BRIEF_UPDATES and pairs <= _BRIEF_PAIRS and not head.task.is_large
+        return (
+            self.takes_steps and is_small and head.step * cost + head.applied * _STEPS_PER_INTERVENTION <= _BRIEF_REPLAY
+        )
 
     def is_ready(self, needed: Readiness) -> bool:
         return True

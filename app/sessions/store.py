@@ -2,8 +2,8 @@
 
 import sqlite3
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from weakref import WeakValueDictionary
 
 import orjson
@@ -90,6 +90,13 @@ class SessionStore:
             if progress.batches:
                 self._check_bytes(db)
             _write_progress(db, session, progress)
+
+    @contextmanager
+    def saving_at_once(self, session: Session) -> Iterator[None]:
+        """Store the plain steps that the block takes. It may raise `WouldWait`, before the block or after it."""
+        with self._database.writing_at_once() as db:
+            yield
+            _write_progress(db, session, session.unsaved())
 
     def load(self, session_id: str) -> Session:
         """Rebuild a session at its latest step."""

@@ -19,16 +19,20 @@ FORMAT_VERSION = 3
 
 _SCHEMA_FOLDER = Path(__file__).with_name("schema")
 # `fullfsync` makes a Mac's syncs reach the disk itself, as those of other systems do.
-_PRAGMAS = """
-PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16000000; PRAGMA foreign_keys = ON;
-PRAGMA synchronous = FULL; PRAGMA fullfsync = ON
-"""
+_PRAGMAS_FOR_ALL = "PRAGMA journal_size_limit = 16000000; PRAGMA foreign_keys = ON; PRAGMA fullfsync = ON"
+_PRAGMAS_FOR_NO_WAITS = "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0; PRAGMA busy_timeout = 0"
+_WRITES_BETWEEN_WAITS = 500
+_SHORT_WAIT_SECONDS = 0.002
 
 _log = logging.getLogger(__name__)
 
 
 class DataFolderError(Exception):
     """The data folder cannot be used, and was left as it is."""
+
+
+class WouldWait(Exception):
+    """A change cannot be stored at once, and nothing was written."""
 
 
 @contextmanager
@@ -70,6 +74,8 @@ class Database:
         self._write_lock = threading.Lock()
         self._idle_readers: list[sqlite3.Connection] = []
         self._commits_are_durable = True
+        self._writer_at_once: sqlite3.Connection | None = None
+        self._writes_at_once = 0
         make_folder(folder)
         if not self.path.exists():
             self.path.touch(mode=0o600)  # It holds every session's key.
@@ -77,7 +83,7 @@ class Database:
             self._writer = on_failure.enter_context(closing(self._connect()))
             if not version:
                 self._writer.execute("PRAGMA auto_vacuum = INCREMENTAL")  # So that pruning can give room back.
-            self._writer.executescript(_PRAGMAS)
+            self._writer.executescript(f"PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; {_PRAGMAS_FOR_ALL}")
             if upgrade and version < FORMAT_VERSION:
                 self._upgrade_from(version)
             on_failure.pop_all()
@@ -117,6 +123,29 @@ class Database:
             raise
 
     @contextmanager
+    def writing_at_once(self) -> Iterator[sqlite3.Connection]:
+        """Like `writing(durable=False)`, for the event loop: it raises `WouldWait` rather than wait, or fail.
+
+        It also does so now and then for no fault, because only `writing` folds the log into the file, which takes long.
+        """
+        self._writes_at_once += 1
+        is_log_due = self._writes_at_once % _WRITES_BETWEEN_WAITS == 0
+        if is_log_due or not self._write_lock.acquire(timeout=_SHORT_WAIT_SECONDS):
+            raise WouldWait
+        try:
+            if self._writer_at_once is None:
+                connection = self._connect()
+                connection.executescript(f"{_PRAGMAS_FOR_NO_WAITS}; {_PRAGMAS_FOR_ALL}")
+                self._writer_at_once = connection
+            with self._writer_at_once as connection:
+                connection.execute("BEGIN IMMEDIATE")
+                yield connection
+        except sqlite3.OperationalError:
+            raise WouldWait from None
+        finally:
+            self._write_lock.release()
+
+    @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """Lend a connection for reading. It never waits for a writer."""
         try:
@@ -130,5 +159,7 @@ class Database:
 
     def close(self) -> None:
         with self._write_lock, closing(self._writer):
+            if self._writer_at_once:
+                self._writer_at_once.close()
             while self._idle_readers:
                 self._idle_readers.pop().close()

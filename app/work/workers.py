@@ -57,7 +57,7 @@ class Workers:
                 # In a long line, waiting for each of ten slices would take longer than going on as slow work.
                 has_lingered = job is not None and time.monotonic() - began > _LINGER_SECONDS
                 is_slow = caller.seconds_used >= QUICK_SECONDS or has_lingered
-                # A new session is three short pieces of work, and would otherwise wait its turn three times.
+                # A request of several short pieces of work would otherwise wait its turn for each.
                 is_mid_turn = job is None and 0 < caller.seconds_used < SLICE_SECONDS
                 async with (self._slow if is_slow else self._quick).place(caller, is_mid_turn=is_mid_turn) as place:
                     job = job or Job(work, caller, self._take_thread())

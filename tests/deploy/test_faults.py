@@ -15,7 +15,7 @@ import httpx2
 import psutil
 import pytest
 
-from rholab.sessions.store import SessionStore
+from rholab.sessions import store
 from rholab.storage.database import FILE_NAME
 from rlengine import Run, snapshot
 from tests.support.server import Server, new_session
@@ -145,8 +145,9 @@ def test_on_a_full_disk_changes_are_refused_until_there_is_room(small_disk, star
     fill_up_and_recover(start_server(small_disk / "data"), take_room, ballast.unlink)
 
 
-@pytest.mark.parametrize(("owner", "name"), [(Run, "step"), (SessionStore, "save")])
-def test_a_fault_part_way_leaves_the_session_as_it_is_stored(client, monkeypatch, owner, name):
+@pytest.mark.parametrize(("owner", "name"), [(Run, "step"), (store, "_write_progress")])
+@pytest.mark.parametrize("count", [7, 100_000], ids=["on the event loop", "on a worker"])
+def test_a_fault_part_way_leaves_the_session_as_it_is_stored(client, monkeypatch, owner, name, count):
     before = new_session(client, "access-control", steps=10)
     step = Run.step
 
@@ -158,7 +159,7 @@ def test_a_fault_part_way_leaves_the_session_as_it_is_stored(client, monkeypatch
     with monkeypatch.context() as patch:
         patch.setattr(owner, name, failing)
         with pytest.raises(MemoryError):
-            client.post(f"/api/sessions/{before['id']}/steps", json={"count": 7})
+            client.post(f"/api/sessions/{before['id']}/steps", json={"count": count})
     assert client.get(f"/api/sessions/{before['id']}?q=false").json() == before
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
+from numba.core.caching import UserProvidedCacheLocator
 
 from tests.support.server import Server, new_session
 
@@ -28,6 +29,15 @@ def git_url(_):
     if not os.environ.get("CHECK_GIT_INSTALL"):
         pytest.skip("CHECK_GIT_INSTALL=1 also installs the last commit from a git URL")
     return f"git+{ROOT.as_uri()}"
+
+
+def lend_compiled_loops(installed, cache):
+    """Compiling them all takes a minute. So the install gets the checkout's, except for one small file's."""
+    lent = cache / UserProvidedCacheLocator.get_suitable_cache_subpath(installed / "any.py")
+    lent.mkdir(parents=True)
+    for path in (ROOT / str(installed).rpartition("site-packages/")[2]).glob("__pycache__/*.nb[ic]"):
+        if not path.name.startswith("sampling."):
+            shutil.copy(path, lent)
 
 
 def test_a_wheel_holds_the_source_files_and_nothing_left_from_earlier(tmp_path):
@@ -68,6 +78,7 @@ def test_a_read_only_install_serves_the_pages_and_compiles_once(tmp_path, monkey
     # Permissions do not stop root, but nobody can make a folder where a file is.
     for folder in {path.parent for path in environment.glob("lib/*/site-packages/rlengine/**/*.py")}:
         (folder / "__pycache__").touch()
+        lend_compiled_loops(folder, tmp_path / "data/compiled")
     for name in ("HOME", "XDG_CACHE_HOME"):
         monkeypatch.setenv(name, str(locked))
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
