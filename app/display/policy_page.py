@@ -87,13 +87,13 @@ def policy_page(task: Task, fields: Mapping[str, str], agents: Sequence[Agent] =
     policies = {}
     for name, choice in choices.items():
         with suppress(Unsolvable):  # The comparison names it as missing.
-            policies[name] = chosen_policy(task, choice, solver) > 0
+            policies[name] = chosen_policy(task.table, choice, solver) > 0
 
     base, base_settings = asked.base.removesuffix(_AS_IT_WAS), asked.base_settings
     earlier = _earlier_choices(task, base_settings) if asked.clicks and base_settings else {}
     if base in earlier:
         # The clicks were made on that policy, so changing γ or a rule afterwards must not replace it.
-        policy = chosen_policy(task, earlier[base], solver) > 0
+        policy = chosen_policy(task.table, earlier[base], solver) > 0
         if not np.array_equal(policy, policies.get(base, [])):
             base += _AS_IT_WAS if base in policies else ""
             policies[base] = policy

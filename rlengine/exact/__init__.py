@@ -8,7 +8,8 @@ These parameters mean the same in every function:
 
 - `task` is a preset's name, a spec, a `Task` or a `Table`. Arrays follow the order of the table's states and pairs.
 - `policy` is `{state: [actions]}`, `{state: {action: probability}}`, an action number for each state, a
-  states × actions array of probabilities, or a bool or a probability for each pair.
+  states × actions array of probabilities, or a bool or a probability for each pair. It may also be named:
+  "best", "random", `{"gamma": …}`, or a rule of the task's kind, such as "best-limits" or `{"limits": [6, 5, 2]}`.
 - `timed=False` counts each decision as one unit of time, whatever its duration.
 
 Bad input raises `InputError`, and an answer that cannot be trusted raises `Unsolvable`. The numerical methods are in
@@ -20,6 +21,7 @@ import numpy as np
 from rlengine.exact.comparison import ComparedPolicy, Comparison, ComparisonData, compare_policies
 from rlengine.exact.critical_discount import UNASKED_SECONDS, add_critical_gamma, critical_gamma
 from rlengine.exact.cumulative import CumulativeReward, cumulative_reward
+from rlengine.exact.limit_rules import LimitRule, LimitRuleData, best_limit_rule
 from rlengine.exact.policies import PolicyLike, greedy, named_policy
 from rlengine.exact.policy_evaluation import (
     PolicyEvaluation,
@@ -28,9 +30,9 @@ from rlengine.exact.policy_evaluation import (
     evaluate,
     gain,
     start_gains,
-    start_mean,
     value,
 )
+from rlengine.exact.policy_gain import start_mean
 from rlengine.exact.reachability import reachable_pairs, reachable_states, reachable_table
 from rlengine.exact.solutions import Solution, SolutionData, solve
 from rlengine.exact.solver.precision import Unsolvable, optional_work
@@ -41,6 +43,8 @@ __all__ = [
     "Comparison",
     "ComparisonData",
     "CumulativeReward",
+    "LimitRule",
+    "LimitRuleData",
     "PolicyEvaluation",
     "PolicyEvaluationData",
     "PolicyLike",
@@ -48,6 +52,7 @@ __all__ = [
     "SolutionData",
     "Unsolvable",
     "add_critical_gamma",
+    "best_limit_rule",
     "compare_policies",
     "critical_gamma",
     "cumulative_reward",

@@ -1,17 +1,20 @@
 """Ways to name a policy: the best, a discounted best, a rule of the task's own kind, or action by action."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
 
 import numpy as np
 from pydantic import Discriminator, Field, Tag, TypeAdapter, ValidationError, create_model, model_validator
 
 from rlengine.arrays import Bools
+from rlengine.exact.limit_rules import best_limit_rule
 from rlengine.exact.policies import PairPolicy, PolicyLike, read_policy
-from rlengine.exact.solutions import Solution
-from rlengine.inputs import Fraction, InputError, Name, Spec, parse
+from rlengine.exact.solutions import Solution, solve
+from rlengine.inputs import Fraction, InputError, Name, Spec, inside, parse
+from rlengine.tasks.kind import TaskKind
 from rlengine.tasks.kinds import KINDS
-from rlengine.tasks.table import Probability
+from rlengine.tasks.table import Probability, Table
 from rlengine.tasks.task import Task
 
 USUAL_GAMMA = 0.9
@@ -61,10 +64,16 @@ ChoiceLike: TypeAlias = str | PolicyRule | Mapping[str, Any] | PolicyLike
 _CHOICE: TypeAdapter[str | PolicyRule] = TypeAdapter(Choice)
 
 
-def chosen_policy(task: Task, choice: ChoiceLike, solver: Solver) -> PairPolicy:
-    """Return the policy that `choice` names, with an entry for each pair. An error names a field of the choice."""
-    table, spec = task.table, task.spec
-    if not isinstance(choice, str | PolicyRule) and not _is_rule(task, choice):
+def given_policy(table: Table, choice: ChoiceLike, field: str = "policy") -> PairPolicy:
+    """Return the policy that `choice` gives or names, with an entry for each pair. Errors name `field`."""
+    with inside(field):
+        return chosen_policy(table, choice, partial(solve, table))
+
+
+def chosen_policy(table: Table, choice: ChoiceLike, solver: Solver) -> PairPolicy:
+    """The same, with solutions from `solver`. An error names a field of the choice."""
+    spec = table.naming if isinstance(table.naming, TaskKind) else None
+    if not isinstance(choice, str | PolicyRule) and not _is_rule(table, choice):
         return read_policy(table, choice, "")
     rule = parse(_CHOICE, choice)
     if isinstance(rule, str):
@@ -72,25 +81,27 @@ def chosen_policy(task: Task, choice: ChoiceLike, solver: Solver) -> PairPolicy:
             return solver(None).policy
         if rule == "random":
             return np.ones(table.pair_count, bool)
-        if rule not in spec.rule_words:
+        if spec is None or rule not in spec.rule_words:
             raise InputError("", f"{rule} is for a task of kind {_kinds_with(rule)}")
+        if rule == "best-limits":
+            return spec.rule_policy(table, "limits", best_limit_rule(table, best=solver(None)).limits)
         return spec.rule_policy(table, rule)
     if rule.gamma is not None:
         return solver(rule.gamma).policy
     if rule.actions is not None:
         return read_policy(table, rule.actions, "actions")
     name, parameter = next((name, given) for name, given in rule if given is not None)
-    if name not in spec.rule_fields:
+    if spec is None or name not in spec.rule_fields:
         raise InputError(name, f"it is for a task of kind {_kinds_with(name)}")
     return spec.rule_policy(table, name, parameter)
 
 
-def _is_rule(task: Task, choice: object) -> bool:
+def _is_rule(table: Table, choice: object) -> bool:
     """Tell a rule from a policy by states. If a state is named like a rule's field, a valid rule comes first."""
-    if not isinstance(choice, Mapping):
+    if not isinstance(choice, Mapping) or not any(name in choice for name in PolicyRule.model_fields):
         return False
-    if set(task.table.states).isdisjoint(map(str, choice)):
-        return bool(choice)
+    if set(table.states).isdisjoint(map(str, choice)):
+        return True
     try:
         PolicyRule.model_validate(choice)
     except ValidationError:

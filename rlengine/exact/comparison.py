@@ -3,9 +3,9 @@
 import math
 from collections.abc import Mapping
 from contextlib import nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cache, partial
-from typing import NotRequired
+from typing import NotRequired, cast
 
 import numpy as np
 from typing_extensions import TypedDict
@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 from rlengine.arrays import Floats
 from rlengine.exact.choices import ChoiceLike, Solver, chosen_policy, usual_choices
 from rlengine.exact.cumulative import cumulative_reward, longest_horizon
+from rlengine.exact.limit_rules import LimitRule, LimitRuleData, best_limit_rule
 from rlengine.exact.policies import PairPolicy
 from rlengine.exact.policy_evaluation import episode_steps, evaluate, time_averages
 from rlengine.exact.reachability import reachable_states
@@ -28,10 +29,15 @@ MAX_POLICIES = 16
 
 
 class ServiceData(TypedDict):
-    """The share of each class's customers that is served, and the share of their time that the servers work."""
+    """For each class, the share that is admitted, its mean `wait` for a server, and its part of the `busy` time.
+
+    `busy` is the share of their time that the servers work.
+    """
 
     served: list[float | None]
     busy: float
+    busy_with: list[float]
+    wait: list[float | None]
 
 
 class MeanEpisode(TypedDict):
@@ -61,6 +67,7 @@ class ComparisonData(TypedDict):
     policies: list[ComparedPolicyData]
     missing: NotRequired[dict[str, str]]
     """Why a policy is left out, by its name."""
+    best_limits: NotRequired[LimitRuleData]
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +90,7 @@ class ComparedPolicy:
         data: ComparedPolicyData = {
             "name": self.name,
             "gain": self.gain,
-            "service": {"served": self.service.served, "busy": self.service.busy} if self.service else None,
+            "service": cast(ServiceData, asdict(self.service)) if self.service else None,
             "from_start": self.from_start.tolist(),
             "from_state": self.from_state.tolist(),
         }
@@ -101,6 +108,8 @@ class Comparison(Displayable):
     missing: dict[str, str]
     """The policies that the solver could not settle, each with the cause."""
     task: Task
+    best_limits: LimitRule | None = None
+    """The best limit rule, if it is among the policies."""
 
     def __repr__(self) -> str:
         figures = [f"{each.name}: {each.gain:.6g}" for each in self.policies]
@@ -118,6 +127,8 @@ class Comparison(Displayable):
             "times": self.times.tolist(),
             "policies": [each.as_dict() for each in self.policies],
         }
+        if self.best_limits:
+            data["best_limits"] = self.best_limits.as_dict()
         return data | {"missing": self.missing} if self.missing else data
 
 
@@ -132,8 +143,7 @@ def compare_policies(
 ) -> Comparison:
     """Compare the `policies`, given as `{name: policy}`. By default they are the usual ones for this kind of task.
 
-    Besides the forms that every function takes, a policy may be "best", "random", `{"gamma": …}` or a rule of the
-    task's kind, such as `{"limit": 3}`. One that the solver cannot settle is listed in the result's `missing`.
+    A policy that the solver cannot settle is listed in the result's `missing`.
 
     The curves of cumulative reward go up to `horizon`. Recovery begins in `state`: by default the one that the kind
     names, or else the worst one that a run can reach. A `solver` can supply solutions that are already known.
@@ -148,17 +158,18 @@ def compare_policies(
     horizon = _usual_horizon(task) if horizon is None else horizon
 
     chosen, compared, missing = {}, [], {}
-    for name, choice in (policies or usual_choices(task, best.policy)).items():
+    choices = policies or usual_choices(task, best.policy)
+    for name, choice in choices.items():
         with inside(f"policies.{name}"), nullcontext() if policies else optional_work():
             try:
-                chosen[name] = chosen_policy(task, choice, solver)
+                chosen[name] = chosen_policy(task.table, choice, solver)
             except Unsolvable as refusal:
                 missing[name] = refusal.cause
     for name, policy in chosen.items():
         try:
             times, from_start = cumulative_reward(task, policy, horizon)
             from_state = cumulative_reward(task, policy, horizon, start=state).rewards
-            service = task.spec.service(task.table, policy, partial(time_averages, task.table, policy))
+            service = task.spec.service(task.table, policy, time_averages)
             gain = evaluate(task, policy).start_gain
             episode = _mean_episode(task, policy, gain)
             compared.append(ComparedPolicy(name, policy, gain, service, from_start, from_state, episode))
@@ -166,7 +177,9 @@ def compare_policies(
             missing[name] = refusal.cause
     if not compared:
         raise Unsolvable(next(iter(missing.values())))
-    return Comparison(best.start_gain, state, times, compared, missing, task)
+    has_best_limits = any(isinstance(choices[name], str) and choices[name] == "best-limits" for name in chosen)
+    best_limits = best_limit_rule(task, best=best) if has_best_limits else None
+    return Comparison(best.start_gain, state, times, compared, missing, task, best_limits)
 
 
 def _mean_episode(task: Task, policy: PairPolicy, gain: float) -> MeanEpisode | None:
@@ -190,5 +203,6 @@ def _recovery_state(task: Task, best: Solution) -> str:
 
 def _usual_horizon(task: Task) -> float:
     """Long enough to see a start-up settle, unless that would be slow."""
-    horizon = float(f"{min(task.spec.settling_time(task.table), longest_horizon(task.table) / 8):.2g}")
+    quick = longest_horizon(task.table, most_ticks=20_000) / 8
+    horizon = float(f"{min(task.spec.settling_time(task.table), quick):.2g}")
     return horizon if task.table.has_durations else math.ceil(horizon)

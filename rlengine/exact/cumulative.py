@@ -8,7 +8,8 @@ import numpy as np
 from rlengine.arrays import Floats
 from rlengine.compiled import compiled, unsigned
 from rlengine.exact.arguments import check_flag
-from rlengine.exact.policies import PolicyLike, TableLike, read_policy, table_of
+from rlengine.exact.choices import ChoiceLike, given_policy
+from rlengine.exact.policies import TableLike, table_of
 from rlengine.exact.reachability import reachable_states
 from rlengine.exact.solver.chains import transitions_under
 from rlengine.exact.solver.mdp import SparseRows, continuing_mdp
@@ -18,7 +19,7 @@ from rlengine.pauses import pause
 from rlengine.tasks.table import Table
 
 _POINTS = 200
-_MAX_TICKS = 20_000
+_MAX_TICKS = 1_000_000
 _MAX_OPERATIONS = 3e8
 _OPERATIONS_PER_SLICE = 5_000_000
 
@@ -31,7 +32,7 @@ class CumulativeReward(NamedTuple):
 
 @np.errstate(over="ignore", invalid="ignore")
 def cumulative_reward(
-    task: TableLike, policy: PolicyLike, horizon: float, *, start: str | None = None, timed: bool = True
+    task: TableLike, policy: ChoiceLike, horizon: float, *, start: str | None = None, timed: bool = True
 ) -> CumulativeReward:
     """The reward that `policy` expects to collect up to each of about 200 times, from 0 to `horizon`.
 
@@ -47,7 +48,7 @@ def cumulative_reward(
         raise InputError("horizon", f"it must be above 0 and, for this task, at most {longest:.6g}")
     if not is_continuous and horizon % 1:
         raise InputError("horizon", "it must be a whole number of steps")
-    moves, reward, duration = transitions_under(mdp, read_policy(table, policy))
+    moves, reward, duration = transitions_under(mdp, given_policy(table, policy))
     distribution = table.start.copy() if first is None else np.eye(1, len(table.states), first)[0]
 
     # Uniformization: a clock ticks as fast as the shortest step, and slower states act at only some of its ticks.
@@ -59,6 +60,7 @@ def cumulative_reward(
     for done in range(0, len(paid), ticks_per_slice):
         pause()
         _take_ticks(moves, acts, reward, table.start, distribution, paid[done : done + ticks_per_slice])
+        distribution[distribution < 1e-200] = 0  # Subnormal numbers would slow every later tick.
     totals = np.append(0, np.cumsum(paid))
 
     if is_continuous:
@@ -107,8 +109,10 @@ def _poisson_mean(values: Floats, mean: float) -> float:
     return float((weights / weights.sum() * values[least : most + 1]).sum())
 
 
-def longest_horizon(table: Table, *, timed: bool = True, start: int | None = None) -> float:
+def longest_horizon(
+    table: Table, *, timed: bool = True, start: int | None = None, most_ticks: int = _MAX_TICKS
+) -> float:
     """How far a curve from the task's start, or from the state numbered `start`, can be followed in about a second."""
-    ticks = min(_MAX_TICKS, _MAX_OPERATIONS // (len(table.reward) + 10 * len(table.states)))
+    ticks = min(most_ticks, _MAX_OPERATIONS // (len(table.reward) + 10 * len(table.states)))
     durations = continuing_mdp(table, timed).duration[:-1][reachable_states(table, start)[table.pair_state]]
     return float(max(ticks, 1) * durations.min())

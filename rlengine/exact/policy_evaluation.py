@@ -1,18 +1,18 @@
 """What a given policy earns: its gain, its bias and its discounted value."""
 
-import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import Generic, NotRequired, TypeVar
+from typing import NotRequired
 
 import numpy as np
 from typing_extensions import TypedDict
 
 from rlengine.arrays import Floats, Ints
 from rlengine.exact.arguments import check_discounting, check_flag
-from rlengine.exact.policies import PairPolicy, PolicyLike, TableLike, read_policy, table_of
-from rlengine.exact.reachability import reachable_pairs, reachable_states, whole_or_reachable, with_gaps
+from rlengine.exact.choices import ChoiceLike, given_policy
+from rlengine.exact.policies import PairPolicy, TableLike, table_of
+from rlengine.exact.policy_gain import PolicyGain, for_each_state, start_mean
 from rlengine.exact.solver.batch_gains import batch_start_gains
 from rlengine.exact.solver.chains import PolicyChain, transitions_under
 from rlengine.exact.solver.gth import DENSE_STATES
@@ -20,18 +20,14 @@ from rlengine.exact.solver.krylov import recurrent_classes
 from rlengine.exact.solver.mdp import Mdp, absorbing_mdp, centered_mdp, continuing_mdp
 from rlengine.exact.solver.precision import (
     Arithmetic,
-    PrecisionLoss,
     Unsolvable,
     as_floats,
     optional_work,
     require_finite,
     with_enough_precision,
 )
-from rlengine.exact.solver.relative_value_iteration import gain_by_iteration
 from rlengine.inputs import InputError
 from rlengine.tasks.table import Table
-
-P = TypeVar("P", bound=PairPolicy, covariant=True)
 
 
 class PolicyEvaluationData(TypedDict):
@@ -45,40 +41,13 @@ class PolicyEvaluationData(TypedDict):
     """Why a part is null, by the part's name."""
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class PolicyGain(Generic[P]):
-    """A policy and its gain. Each figure is worked out when it is first read."""
-
-    table: Table
-    policy: P
-    """An entry for each pair of the table."""
-    timed: bool
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(start_gain={self.start_gain:.9g}, {self.table})"
-
-    @cached_property
-    def gain(self) -> Floats:
-        """The long-run reward per unit of time from each state."""
-        return _per_state(self.table, self.policy, partial(continuing_mdp, timed=self.timed), _gain_of)
-
-    @property
-    def start_gain(self) -> float:
-        """The gain from the task's start."""
-        return start_mean(self.table, self.gain)
-
-    def _by_state(self, values: Floats) -> dict[str, float | None]:
-        pairs = zip(self.table.states, values.tolist(), strict=True)
-        return {state: None if math.isnan(number) else number for state, number in pairs}
-
-
 class PolicyEvaluation(PolicyGain[PairPolicy]):
     """The gain, the bias and the recurrent classes of a policy."""
 
     @cached_property
     def bias(self) -> Floats:
         """The total reward beyond the gain, from each state. Over time it averages 0 in each recurrent class."""
-        return _per_state(self.table, self.policy, partial(centered_mdp, timed=self.timed), _bias_of)
+        return for_each_state(self.table, self.policy, partial(centered_mdp, timed=self.timed), _bias_of)
 
     @cached_property
     def classes(self) -> list[Ints]:
@@ -102,21 +71,21 @@ class PolicyEvaluation(PolicyGain[PairPolicy]):
         return data
 
 
-def evaluate(task: TableLike, policy: PolicyLike, *, timed: bool = True) -> PolicyEvaluation:
+def evaluate(task: TableLike, policy: ChoiceLike, *, timed: bool = True) -> PolicyEvaluation:
     """Evaluate `policy` on `task` for the average reward: its `.gain`, `.start_gain`, `.bias` and `.classes`."""
     check_flag(timed, "timed")
     table = table_of(task)
-    return PolicyEvaluation(table, read_policy(table, policy), timed)
+    return PolicyEvaluation(table, given_policy(table, policy), timed)
 
 
-def gain(task: TableLike, policy: PolicyLike, *, timed: bool = True) -> Floats:
+def gain(task: TableLike, policy: ChoiceLike, *, timed: bool = True) -> Floats:
     """The long-run reward per unit of time of `policy`, from each state of `task`."""
     return evaluate(task, policy, timed=timed).gain
 
 
 def value(
     task: TableLike,
-    policy: PolicyLike,
+    policy: ChoiceLike,
     gamma: float,
     *,
     timed: bool = True,
@@ -132,17 +101,17 @@ def value(
     check_discounting(gamma, terminal_value, restarts)
     table = table_of(task)
     mdp_of = partial(absorbing_mdp, gamma=gamma, timed=timed, terminal_value=terminal_value, restarts=restarts)
-    return _per_state(table, read_policy(table, policy), mdp_of, _value_of)
+    return for_each_state(table, given_policy(table, policy), mdp_of, _value_of)
 
 
-def episode_steps(task: TableLike, policy: PolicyLike) -> float:
+def episode_steps(task: TableLike, policy: ChoiceLike) -> float:
     """The expected number of steps in an episode of `task` under `policy`. It is infinite if one may never end."""
     table = table_of(task)
     counting = replace(table, reward=np.ones_like(table.reward))
-    return start_mean(counting, value(counting, policy, 1.0, timed=False))
+    return start_mean(counting, value(counting, given_policy(table, policy), 1.0, timed=False))
 
 
-def start_gains(task: TableLike, policies: Iterable[PolicyLike], *, timed: bool = True) -> Floats:
+def start_gains(task: TableLike, policies: Iterable[ChoiceLike], *, timed: bool = True) -> Floats:
     """The gain from the start of `task` for each of many `policies`, such as the rows of an array of bools."""
     check_flag(timed, "timed")
     table = table_of(task)
@@ -151,13 +120,13 @@ def start_gains(task: TableLike, policies: Iterable[PolicyLike], *, timed: bool 
     if isinstance(policies, np.ndarray) and policies.dtype == bool and policies.shape[1:] == (table.pair_count,):
         rows = policies  # A row that leaves a state without an action gets NaN, and is refused below.
     else:
-        checked = [read_policy(table, policy, f"policies.{number}") for number, policy in enumerate(policies)]
+        checked = [given_policy(table, policy, f"policies.{number}") for number, policy in enumerate(policies)]
         rows = np.array(checked, np.float64) if len({row.dtype for row in checked}) > 1 else np.array(checked)
         policies = checked
     mdp = continuing_mdp(table, timed)
     gains = batch_start_gains(mdp, rows) if mdp.state_count <= DENSE_STATES else np.full(len(rows), np.nan)
     for number in np.flatnonzero(~np.isfinite(gains)):
-        policy = read_policy(table, policies[number], f"policies.{number}")
+        policy = given_policy(table, policies[number], f"policies.{number}")
         gains[number] = PolicyGain(table, policy, timed).start_gain
     return gains
 
@@ -172,24 +141,6 @@ def time_averages(table: Table, policy: PairPolicy, quantities: Sequence[Floats]
 
     averages: list[float] = as_floats(with_enough_precision(continuing_mdp(table, True), work), "averages").tolist()
     return averages
-
-
-def start_mean(table: Table, per_state: Floats) -> float:
-    """The expected value of `per_state` in the state that a run starts in."""
-    starts = np.flatnonzero(table.start)
-    values = per_state[starts]
-    if len(starts) == 1:
-        return float(values[0])
-    # Clipping makes a mean of equal values that value, to the last bit.
-    return float(np.clip((values * table.start[starts]).sum(), values.min(), values.max()))
-
-
-def _gain_of(chain: PolicyChain) -> Floats:
-    try:
-        gains = require_finite(chain.check_underflow().gain)
-    except PrecisionLoss:
-        gains = gain_by_iteration(chain)
-    return as_floats(gains, "gain")
 
 
 def _bias_of(chain: PolicyChain) -> Floats:
@@ -207,17 +158,3 @@ def _value_of(chain: PolicyChain) -> Floats:
     converges = activity <= error
     totals[converges] = as_floats(require_finite(chain.bias[converges]), "values")
     return totals
-
-
-def _per_state(
-    whole: Table, policy: PairPolicy, mdp_of: Callable[[Table], Mdp], figure_of: Callable[[PolicyChain], Floats]
-) -> Floats:
-    """Work out a figure for each state. If only the states that no run can reach stand in the way, they get NaN."""
-
-    def work(table: Table) -> Floats:
-        own = policy if table is whole else policy[reachable_pairs(whole)]
-        figure = with_enough_precision(mdp_of(table), lambda mdp, numbers: figure_of(PolicyChain(mdp, numbers, own)))
-        return figure[: len(table.states)]
-
-    found = whole_or_reachable(whole, work)
-    return found if len(found) == len(whole.states) else with_gaps(found, reachable_states(whole))

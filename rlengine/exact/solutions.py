@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from rlengine.arrays import Bools, Floats
 from rlengine.exact.arguments import check_discounting, check_flag
 from rlengine.exact.policies import TableLike, named_policy, table_of
-from rlengine.exact.policy_evaluation import PolicyGain, start_mean
+from rlengine.exact.policy_gain import PolicyGain, start_mean
 from rlengine.exact.reachability import reachable_pairs, whole_or_reachable, with_gaps
 from rlengine.exact.solver.mdp import absorbing_mdp, centered_mdp
 from rlengine.exact.solver.objectives import best_average, best_discounted, best_total

@@ -4,25 +4,111 @@ In their tables, a state's first pair admits the customer and its last pair reje
 the pair that rejects.
 """
 
-from typing import Any
+from abc import abstractmethod
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
+from pydantic import Field
 
-from rlengine.arrays import Bools, Floats
+from rlengine.arrays import Bools, Floats, Ints
+from rlengine.inputs import InputError, Whole
 from rlengine.tasks.kind import NamedRules, TaskKind
 from rlengine.tasks.table import Table
 
 ACCEPT_ALL: NamedRules = {"Accept all": "accept-all"}
+Limits = Annotated[
+    list[Whole] | None, Field(description="For each class, admit while fewer jobs than this are present in all.")
+]
+
+
+class Arrivals(NamedTuple):
+    """What each state knows about the job that it decides on. Where there is nothing to decide, it means nothing."""
+
+    job_class: Ints
+    present: Ints
+    """The jobs already in service or waiting, of all classes."""
+
+
+class FoundLimits(NamedTuple):
+    limits: list[int]
+    is_proved: bool
+    """Whether every other limit rule has been ruled out."""
 
 
 class AdmissionKind(TaskKind):
-    rule_words = ("accept-all",)
+    """A *limit rule* admits each class while fewer jobs are present, in all, than that class's limit."""
+
+    rule_words = ("accept-all", "best-limits")
+    rule_fields: ClassVar = {"limits": Limits}
+
+    @abstractmethod
+    def class_names(self) -> list[str]:
+        """Return a name for each class of jobs. If the kind has no classes, its one name is empty."""
+
+    @abstractmethod
+    def most_jobs(self) -> int:
+        """Return how many jobs can be present at once."""
+
+    @abstractmethod
+    def arrivals(self) -> Arrivals:
+        """Return, for each state, the class that arrives and the jobs that it finds."""
+
+    def job_counts(self) -> dict[str, Ints]:
+        """Return what else the states know, if anything: arrays of states × classes, each under a Python name."""
+        return {}
 
     def rule_policy(self, table: Table, rule: str, parameter: Any = None) -> Bools:
-        return admission_policy(table, np.ones(len(table.states), bool))
+        if rule == "accept-all":
+            return admission_policy(table, np.ones(len(table.states), bool))
+        if len(parameter) != (classes := len(self.class_names())):
+            wanted = "just one" if classes == 1 else f"one for each of the {classes} classes"
+            raise InputError(rule, f"give {wanted}, not {len(parameter)}")
+        job_class, present = self.arrivals()
+        return admission_policy(table, present < np.array(parameter)[job_class])
 
     def usual_rules(self, table: Table, best: Bools) -> NamedRules:
-        return dict(ACCEPT_ALL)
+        return {"Best limit rule": "best-limits", **ACCEPT_ALL}
+
+    def nearest_limits(self, table: Table, policy: Bools | Floats) -> list[int]:
+        """Return the limits that agree with `policy` in the most states and, among those, the lowest."""
+        (job_class, present), decides = self.arrivals(), has_choice(table)
+        leaning = np.sign(admission_probability(table, policy) - 0.5)
+        agreement = np.zeros((len(self.class_names()), self.most_jobs() + 1))
+        np.add.at(agreement, (job_class[decides], present[decides] + 1), leaning[decides])
+        limits: list[int] = agreement.cumsum(axis=1).argmax(axis=1).tolist()
+        return limits
+
+    def limits_of(self, table: Table, policy: Bools | Floats) -> list[int] | None:
+        """Return the limits of a policy that is a limit rule, and None for any other."""
+        limits = self.nearest_limits(table, policy)
+        return limits if np.array_equal(self.rule_policy(table, "limits", limits), policy > 0) else None
+
+    def search_limits(self, start: list[int]) -> FoundLimits:
+        """Look for limits that earn more than `start`. A kind whose best policy is a limit rule needs no search."""
+        return FoundLimits(start, is_proved=False)
+
+    def limits_in_words(self, limits: list[int]) -> list[str]:
+        """Return a limit rule as sentences. Classes with the same limit share one."""
+        classes: dict[int, list[str]] = {}
+        for name, limit in zip(self.class_names(), limits, strict=True):
+            classes.setdefault(min(limit, self.most_jobs()), []).append(name or "a job")
+        sentences = []
+        for limit, (*most, last) in classes.items():
+            who = f"{', '.join(most)} {'and' if limit else 'or'} {last}" if most else last
+            if limit == 0:
+                sentences.append(f"Never admit {who}.")
+            elif limit == self.most_jobs():
+                sentences.append(f"Admit {who} whenever there is room.")
+            elif limit == 1:
+                sentences.append(f"Admit {who} only when no job is present.")
+            else:
+                sentences.append(f"Admit {who} while fewer than {limit} jobs are present.")
+        return sentences
+
+
+def has_choice(table: Table) -> Bools:
+    """Return, for each state, whether a job can be admitted there."""
+    return np.diff(table.pair_start) > 1
 
 
 def admission_policy(table: Table, admits: Bools) -> Bools:
@@ -34,7 +120,7 @@ def admission_policy(table: Table, admits: Bools) -> Bools:
 
 def may_admit(table: Table, policy: Bools) -> Bools:
     """Return, for each state, whether admitting is among the policy's actions."""
-    admits: Bools = policy[table.pair_start[:-1]] & (np.diff(table.pair_start) > 1)
+    admits: Bools = policy[table.pair_start[:-1]] & has_choice(table)
     return admits
 
 

@@ -13,8 +13,8 @@ from rlengine.tasks.names import Aliases
 from rlengine.tasks.table import Table
 from rlengine.tasks.variables import StateVariables, variables_in_names
 
-TimeAverages: TypeAlias = Callable[[list[Floats]], list[float]]
-"""Takes quantities that have one value in each state, and returns their long-run averages over time."""
+TimeAverages: TypeAlias = Callable[[Table, Bools | Floats, list[Floats]], list[float]]
+"""Takes a table, a policy and quantities that have a value in each state. Returns their long-run averages over time."""
 NamedRules: TypeAlias = dict[str, str | dict[str, Any]]
 """Policies as a comparison takes them, by the names under which they are shown."""
 
@@ -35,6 +35,10 @@ class Service:
     """The share of each class's customers that is admitted; None for a class that never comes."""
     busy: float
     """The share of the servers' time that they work."""
+    busy_with: list[float]
+    """The part of `busy` that goes to each class."""
+    wait: list[float | None]
+    """The mean time that an admitted job of each class waits for a server; None for a class that is never admitted."""
 
 
 class TaskKind(Spec):
@@ -96,6 +100,16 @@ class TaskKind(Spec):
             for name, field in cls.model_fields.items()
             if field.annotation in (int, float)
         }
+
+    def variations(self) -> dict[str, str]:
+        """Return the parameters that `scaled` can change, each with its name in words."""
+        fields = type(self).model_fields
+        named = self.number_fields().items()
+        return {name: words for name, words in named if fields[name].annotation is float and getattr(self, name)}
+
+    def scaled(self, parameter: str, factor: float) -> dict[str, Any]:
+        """Return the fields that change when one of the `variations` is multiplied by `factor`."""
+        return {parameter: getattr(self, parameter) * factor}
 
     def with_reward_shift(self, shift: float) -> Self | None:
         """Return a spec in which every reward is higher by `shift`, or None if the kind's fields cannot say that."""

@@ -10,7 +10,7 @@ from rlengine.inputs import Count, InputError, Number, Positive, Whole
 from rlengine.tasks.admission import (
     ACCEPT_ALL,
     AdmissionKind,
-    admission_policy,
+    Arrivals,
     admission_probability,
     may_admit,
     may_reject,
@@ -33,7 +33,7 @@ class LineSpec(AdmissionKind):
     payoff: Number = Field(12.0, description="For each admitted job.")
     holding_cost: Annotated[Number, Field(ge=0)] = Field(10.0, description="For each job present, per unit of time.")
 
-    rule_fields: ClassVar = {"limit": Limit}
+    rule_fields: ClassVar = {**AdmissionKind.rule_fields, "limit": Limit}
 
     def size(self) -> Size:
         return Size(self.capacity + 1, 4 * self.capacity)
@@ -62,10 +62,17 @@ class LineSpec(AdmissionKind):
     def label(self, table: Table, state: int) -> str:
         return "1 job" if state == 1 else f"{state} jobs"
 
+    def class_names(self) -> list[str]:
+        return [""]
+
+    def most_jobs(self) -> int:
+        return self.capacity
+
+    def arrivals(self) -> Arrivals:
+        return Arrivals(np.zeros(self.capacity + 1, np.int64), np.arange(self.capacity + 1))
+
     def rule_policy(self, table: Table, rule: str, parameter: Any = None) -> Bools:
-        if rule != "limit":
-            return super().rule_policy(table, rule)
-        return admission_policy(table, np.arange(self.capacity + 1) < parameter)
+        return super().rule_policy(table, rule, [parameter] if rule == "limit" else parameter)
 
     def best_limits(self, table: Table, best: Bools) -> list[int]:
         """Return the lowest and the highest limit that is best or, if only one is, that limit and the next."""
@@ -88,7 +95,18 @@ class LineSpec(AdmissionKind):
         return self.capacity
 
     def service(self, table: Table, policy: Bools | Floats, time_averages: TimeAverages) -> Service:
-        in_service = np.minimum(np.arange(self.capacity + 1.0), self.servers)
+        present = np.arange(self.capacity + 1.0)
+        in_service = np.minimum(present, self.servers)
         # Poisson arrivals find the line as it is on average over time.
-        served, busy = time_averages([admission_probability(table, policy), in_service])
-        return Service([served], busy / self.servers)
+        quantities = [admission_probability(table, policy), in_service / self.servers, present - in_service]
+        served, busy, waiting = time_averages(table, policy, quantities)
+        wait = waiting / (self.arrival_rate * served) if served else None  # By Little's law.
+        return Service([served], busy, [busy], [wait])
+
+    def variations(self) -> dict[str, str]:
+        return {"load": "load", "service_time": "service time"}
+
+    def scaled(self, parameter: str, factor: float) -> dict[str, Any]:
+        if parameter == "load":
+            return {"arrival_rate": self.arrival_rate * factor}
+        return {"service_rate": self.service_rate / factor}

@@ -7,16 +7,18 @@ costs are charged to the step that lasts until the next departure.
 
 from bisect import bisect_left
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field, field_validator
 
-from rlengine.arrays import NONE, Floats, Ints
+from rlengine.arrays import NONE, Bools, Floats, Ints
 from rlengine.inputs import Count, Name, Number, Positive, Spec, Whole
 from rlengine.pauses import in_slices
-from rlengine.tasks.admission import AdmissionKind
-from rlengine.tasks.kind import Size
+from rlengine.tasks.admission import AdmissionKind, Arrivals, FoundLimits, admission_probability
+from rlengine.tasks.kind import Service, Size, TimeAverages
+from rlengine.tasks.limit_search import LimitSearch
+from rlengine.tasks.pool_chain import PoolChain
 from rlengine.tasks.pool_states import PoolStates, occupancy_count, pool_states
 from rlengine.tasks.table import Table, build_table
 
@@ -25,6 +27,7 @@ ADMIT, REJECT, CONTINUE = range(3)
 """A state with an arrival has the first two actions, and a state without one has only the last."""
 MOST_CLASSES = 50
 CLASS_NUMBERS = ("arrival_rate", "service_rate", "payoff", "holding_cost", "rejection_cost")
+_LOST_IN_ROUNDING = 1e-12
 Cost = Annotated[Number, Field(ge=0)]
 
 
@@ -157,6 +160,43 @@ class PoolSpec(AdmissionKind):
 
     def settling_time(self, table: Table) -> float:
         return 2 * max(self.capacity / self.servers, 2) / min(each.service_rate for each in self.classes)
+
+    def class_names(self) -> list[str]:
+        return [each.name for each in self.classes]
+
+    def most_jobs(self) -> int:
+        return self.capacity
+
+    def arrivals(self) -> Arrivals:
+        return Arrivals(self.states.arriving, self.states.present)
+
+    def job_counts(self) -> dict[str, Ints]:
+        return {"in_service": self.states.in_service, "waiting": self.states.waiting}
+
+    def _chain(self) -> PoolChain:
+        return PoolChain(self.states.occupancies, **{field: self.per_class(field) for field in CLASS_NUMBERS})
+
+    def search_limits(self, start: list[int]) -> FoundLimits:
+        return LimitSearch(self._chain()).run(start)
+
+    def service(self, table: Table, policy: Bools | Floats, time_averages: TimeAverages) -> Service:
+        at_door, occupancies = self.states.with_arrival, self.states.occupancies
+        admits = np.where(at_door == NONE, 0, admission_probability(table, policy)[at_door])
+        time_share = self._chain().evaluate(admits).time_share
+        # Poisson arrivals find the pool as it is on average over time. Little's law gives the rest.
+        served = (time_share @ admits).clip(max=1)
+        served[served < _LOST_IN_ROUNDING] = 0
+        throughput, waiting = self.per_class("arrival_rate") * served, time_share @ occupancies.waiting
+        busy_with = throughput / self.per_class("service_rate") / self.servers
+        waits = [float(jobs / rate) if rate else None for jobs, rate in zip(waiting, throughput, strict=True)]
+        return Service(served.tolist(), float(busy_with.sum()), busy_with.tolist(), waits)
+
+    def variations(self) -> dict[str, str]:
+        return {"load": "load", "service_time": "service time"}
+
+    def scaled(self, parameter: str, factor: float) -> dict[str, Any]:
+        field, factor = ("arrival_rate", factor) if parameter == "load" else ("service_rate", 1 / factor)
+        return {"classes": [dict(each) | {field: getattr(each, field) * factor} for each in self.classes]}
 
 
 def _size(servers: int, places: int, classes: int) -> Size:

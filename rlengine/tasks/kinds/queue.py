@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from rlengine.arrays import Bools, Floats, Ints
-from rlengine.inputs import Count, Fraction, InputError, Number, Spec
-from rlengine.tasks.admission import AdmissionKind, admission_policy, admission_probability, may_admit
-from rlengine.tasks.kind import Service, Size, TimeAverages
+from rlengine.inputs import Count, Fraction, Number, Spec
+from rlengine.tasks.admission import ACCEPT_ALL, AdmissionKind, Arrivals, admission_probability, may_admit
+from rlengine.tasks.kind import NamedRules, Service, Size, TimeAverages
 from rlengine.tasks.table import Probability, Table, build_table, scaled_to_one
 
 T = TypeVar("T", bound=np.generic)
@@ -37,7 +37,7 @@ class QueueSpec(AdmissionKind):
         default=[CustomerClass(reward=reward, share=0.25) for reward in (1, 2, 4, 8)], min_length=1, fail_fast=True
     )
 
-    rule_fields: ClassVar = {"thresholds": Thresholds}
+    rule_fields: ClassVar = {**AdmissionKind.rule_fields, "thresholds": Thresholds}
 
     def size(self) -> Size:
         levels, classes = self.servers + 1, len(self.classes)
@@ -98,16 +98,23 @@ class QueueSpec(AdmissionKind):
             return table.states[state]
         return f"{free} free, pays {rewards[waiting]:g}"
 
+    def class_names(self) -> list[str]:
+        return [f"class {number + 1}" for number in range(len(self.classes))]
+
+    def most_jobs(self) -> int:
+        return self.servers
+
+    def arrivals(self) -> Arrivals:
+        free, waiting = self.free_and_class(np.arange(self.size().states))
+        return Arrivals(waiting, self.servers - free)
+
     def rule_policy(self, table: Table, rule: str, parameter: Any = None) -> Bools:
-        if rule != "thresholds":
-            return super().rule_policy(table, rule)
-        if len(parameter) != len(self.classes):
-            raise InputError(rule, f"give one for each of the {len(self.classes)} classes, not {len(parameter)}")
-        admits = np.zeros(len(table.states), bool)
-        for by_free_servers, threshold in zip(self.by_class(admits), parameter, strict=True):
-            if threshold is not None:
-                by_free_servers[threshold:] = True
-        return admission_policy(table, admits)
+        if rule == "thresholds":
+            parameter = [0 if fewest_free is None else self.servers + 1 - fewest_free for fewest_free in parameter]
+        return super().rule_policy(table, rule, parameter)
+
+    def usual_rules(self, table: Table, best: Bools) -> NamedRules:
+        return dict(ACCEPT_ALL)  # The best policy is itself a limit rule.
 
     def thresholds_of(self, table: Table, policy: Bools) -> list[int | None]:
         """Return the fewest free servers with which `policy` accepts each class, or None where it never does."""
@@ -120,10 +127,26 @@ class QueueSpec(AdmissionKind):
         return 0  # No server is free.
 
     def service(self, table: Table, policy: Bools | Floats, time_averages: TimeAverages) -> Service:
-        admits = admission_probability(table, policy)
-        free, waiting = self.free_and_class(np.arange(len(admits)))
-        admits_by_class = [admits * (waiting == each) for each in range(len(self.classes))]
-        busy, *admitted = time_averages([self.servers - free + admits, *admits_by_class])
-        shares = self.by_class(table.start)[:, self.servers].tolist()
-        served = [min(part / share, 1.0) if share else None for part, share in zip(admitted, shares, strict=True)]
-        return Service(served, busy / self.servers)
+        admits = self.by_class(admission_probability(table, policy))
+        shares = self.by_class(table.start)[:, self.servers]
+        # A customer's class is independent of the free servers, so those move as in a queue with a single class.
+        merged = self.model_copy(update={"classes": [CustomerClass(reward=0, share=1)]})
+        levels = table if len(self.classes) == 1 else merged.build()
+        admitted = (shares @ admits).clip(max=1)
+        merged_policy = np.where(levels.pair_action == 0, admitted[levels.pair_state], 1 - admitted[levels.pair_state])
+        served = np.minimum(time_averages(levels, merged_policy, list(admits)), 1)
+        (working,) = time_averages(levels, merged_policy, [self.servers - np.arange(self.servers + 1) + admitted])
+        # All classes stay equally long, so they share the servers as they share the admissions.
+        busy, taken = working / self.servers, served * shares
+        return Service(
+            served=[part if share else None for part, share in zip(served.tolist(), shares, strict=True)],
+            busy=busy,
+            busy_with=(busy * taken / taken.sum() if taken.any() else busy * shares).tolist(),
+            wait=[0.0 if part else None for part in taken],
+        )
+
+    def variations(self) -> dict[str, str]:
+        return {"service_time": "service time"}  # One customer comes in every step, so the load has no other dial.
+
+    def scaled(self, parameter: str, factor: float) -> dict[str, Any]:
+        return {"release": self.release / factor}
