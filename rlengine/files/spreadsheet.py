@@ -28,14 +28,18 @@ def unguarded(cell: pl.Expr) -> pl.Expr:
 
 
 def csv_chunks(header: Sequence[str], batches: Iterable[Mapping[str, Sequence[Any]]]) -> Iterator[str]:
-    """The header line, then one chunk for each batch of columns. Numbers keep full precision."""
+    """The header line, then one chunk for each batch of columns. Numbers keep full precision.
+
+    A column of enums is written as it is, so its names must be `guarded` already.
+    """
     yield ",".join(header) + "\n"
     for columns in batches:
-        yield csv_rows(pl.DataFrame({name: columns[name] for name in header}))
+        yield csv_rows(pl.DataFrame({name: columns[name] for name in header}), enums_are_guarded=True)
 
 
-def csv_rows(frame: pl.DataFrame, *, header: bool = False) -> str:
+def csv_rows(frame: pl.DataFrame, *, header: bool = False, enums_are_guarded: bool = False) -> str:
     """The rows of a data frame as CSV, with their text guarded."""
-    texts = (name for name, kind in frame.schema.items() if kind in (pl.String, pl.Enum))
+    unguarded_kinds = (pl.String,) if enums_are_guarded else (pl.String, pl.Enum)
+    texts = (name for name, kind in frame.schema.items() if kind in unguarded_kinds)
     guarded_texts = (guarded(pl.col(name).cast(pl.String)).alias(name) for name in texts)
     return frame.with_columns(guarded_texts).write_csv(include_header=header)
