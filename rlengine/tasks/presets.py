@@ -146,7 +146,7 @@ _ALL = (
         "Server pool",
         "Bronze pays more than Silver but holds a server four times as long, so it is the first to be turned away.",
         {"kind": "pool", "servers": 4, "waiting": 2},
-        {"alpha": {"start": 0.5, "half_at": 50}, "epsilon": 0.3},
+        {"alpha": {"start": 0.5, "half_at": 50}, "epsilon": 0.3, "gamma": 0.9},
     ),
     Preset(
         "forest",

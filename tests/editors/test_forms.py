@@ -74,6 +74,19 @@ def test_a_preset_passes_through_the_form_unchanged_also_as_a_table(client, name
     assert client.get(f"/api{session}").json()["learner"] == rl.Run(name).learner.settings()
 
 
+def test_a_pools_classes_are_added_moved_and_removed(client):
+    fields = changed(client, opened(client, "task=server-pool"), add="class")
+    fields = changed(client, changed(client, fields, move_up=3), remove=0)
+    fields = changed(client, changed(client, fields, move_up=0), add="class")
+    classes = task_of(client, fields | {"pool.classes.0.holding_cost": "", "pool.classes.2.name": "7"}).spec.classes
+    assert [(each.name, each.service_rate, each.holding_cost) for each in classes] == [
+        ("Silver", 2, 0),
+        ("Class 4", 1, 0),
+        ("7", 0.5, 1),
+        ("Class 5", 1, 0),
+    ]
+
+
 def test_a_session_opens_as_it_was_at_the_step(client):
     session = client.post("/api/sessions", json={"task": "waiting-line", "seed": 5}).json()
     client.post(f"/api/sessions/{session['id']}/steps", json={"count": 3})
@@ -107,6 +120,10 @@ def test_the_preview_tells_the_best_gain_and_policy(client, preset, typed, told)
 @pytest.mark.parametrize(
     ("preset", "typed", "field", "cause"),
     [
+        ("server-pool", {"pool.classes.1.payoff": ""}, "pool.classes.1.payoff", "enter a number"),
+        ("server-pool", {"pool.classes.1.name": ""}, "pool.classes.1.name", "fill this in"),
+        ("server-pool", {"pool.classes.1.name": "gold"}, "pool.classes", "two classes are named"),
+        ("server-pool", {"pool.waiting": "99"}, "pool", "reduce the waiting places from 99 to"),
         ("access-control", {"queue.servers": ""}, "queue.servers", "enter a number"),
         ("access-control", {"queue.servers": "1000000"}, "queue", "the limit is 50,000"),
         ("access-control", {"queue.classes.2.share": "2"}, "queue.classes.2.share", "at most 1"),

@@ -9,7 +9,7 @@ import pytest
 
 import rlengine as rl
 from rlengine.learning.learner import stored_learner
-from tests.support.tasks import row, table
+from tests.support.tasks import pool, row, table
 
 GOLDEN_RATIO, BITS = 0x9E3779B97F4A7C15, 2**64
 
@@ -48,6 +48,7 @@ TASKS = {
     },
     "queue": {"kind": "queue"},
     "line": {"kind": "line", "servers": 2, "arrival_rate": 7},
+    "pool": pool(servers=3, waiting=2, classes=3),
     "table": table(
         row("x", "b", "y", 1, probability=0.333, duration=0.3),
         row("y", "a", "x", -1, probability=0.9),
@@ -75,6 +76,7 @@ DIGESTS = {
     "grid": "21b8fc92b2ec9314",
     "queue": "a14eef8c7ce44a47",
     "line": "2c2672f7603c12ea",
+    "pool": "60ab2ec05f3ba50c",
     "table": "33a80aaa0fa84731",
 }
 

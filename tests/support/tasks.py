@@ -38,3 +38,19 @@ def outcomes(task):
 
 def updates_of(run, side=0):
     return [update for batch in run.replay(side=side) for update in batch]
+
+
+def pool(servers, waiting, classes):
+    """A pool whose classes differ in every number."""
+    jobs = [
+        {
+            "name": f"Job {number}",
+            "arrival_rate": 0.7 + number / 3,
+            "service_rate": 2 / number,
+            "payoff": 9 - number,
+            "holding_cost": 0.3 * number,
+            "rejection_cost": number - 1,
+        }
+        for number in range(1, classes + 1)
+    ]
+    return {"kind": "pool", "servers": servers, "waiting": waiting, "classes": jobs}
