@@ -50,8 +50,8 @@ def _laid_out(spec: PoolSpec) -> PoolAxis:
     present, service_rates = jobs.sum(axis=1), spec.per_class("service_rate")
     order = np.lexsort(((jobs * (service_rates.min() / service_rates)).sum(axis=1), present))
     group_sizes = np.bincount(present)
-    # The root leaves small groups wide enough to see. A full pool has nothing to decide, so it gets a middling width.
-    widths = np.sqrt(group_sizes)
+    # Small groups stay wide enough to see. A full pool has nothing to decide, so it gets a middling width.
+    widths = np.sqrt(group_sizes.clip(min=group_sizes[:-1].max() / 16))
     widths[-1] = np.median(widths[:-1])
     ends = np.cumsum(np.repeat(widths / group_sizes, group_sizes))
     edges = np.append(0, COLUMNS * ends / ends[-1])
