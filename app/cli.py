@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import typer
 
-from .commands import backup, check, compare, handout, prune, run, serve, show, solve
+from .commands import backup, check, compare, fit_pool, handout, prune, run, serve, show, solve
 
 cli = typer.Typer(
     help="A debugger for R-learning and Q-learning.",
@@ -44,6 +44,7 @@ for command in (
     run.run,
     solve.solve,
     compare.compare,
+    fit_pool.fit_pool,
     check.check,
     handout.handout,
     show.show,

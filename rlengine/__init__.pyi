@@ -1,4 +1,5 @@
-from . import exact, experiments, traces
+from . import arrivals, exact, experiments, traces
+from .arrivals import fit_pool
 from .evaluation.report import evaluate
 from .exact import greedy
 from .experiments import run_experiment
@@ -31,12 +32,14 @@ __all__ = [
     "RholabError",
     "Run",
     "Task",
+    "arrivals",
     "check_homework",
     "check_log",
     "entry_history",
     "evaluate",
     "exact",
     "experiments",
+    "fit_pool",
     "from_gymnasium",
     "from_mdptoolbox",
     "greedy",

@@ -1,6 +1,6 @@
 """Compile the engine's loops ahead of their first use, or load them from numba's cache."""
 
-from rlengine import exact, experiments, traces
+from rlengine import arrivals, exact, experiments, traces
 from rlengine.runs.run import Run
 
 
@@ -9,3 +9,4 @@ def warm_up() -> None:
     exact.warm_up()
     experiments.warm_up()
     traces.warm_up()
+    arrivals.warm_up()

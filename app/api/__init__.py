@@ -1,6 +1,7 @@
 """JSON routes. They are thin: the work is in `rlengine` and `sessions`."""
 
 from . import (
+    arrivals,
     docs,
     evaluation,
     exact,
@@ -32,6 +33,7 @@ ROUTERS = tuple(
         recordings,
         traces,
         homework,
+        arrivals,
         health,
         docs,
     )

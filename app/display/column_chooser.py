@@ -44,7 +44,9 @@ class ColumnChooser:
     @property
     def options(self) -> dict[str, str]:
         names = {name: name.replace("_", " ") for name in self.match.wanted.names}
-        return {NOT_READ: "not read", **names, "cost": "cost (a negative reward)"}
+        if "cost" in names:
+            names["cost"] = "cost (a negative reward)"
+        return {NOT_READ: "not read", **names}
 
     @property
     def columns(self) -> list[FileColumn]:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rlengine import Run, Task
+from rlengine.arrivals import LogReplay, PoolFit
+from rlengine.arrivals.reports import fit_data, replay_data
 from rlengine.exact import Comparison, Solution
 from rlengine.experiments import Results
 from rlengine.learning.agent import Agent
@@ -19,6 +21,7 @@ from rlengine.traces.report import DisplayableReport, summary_of
 
 from ..http.rendering import templates
 from ..kinds import draw_world, presenter_of
+from . import arrivals
 from .experiments.words import final_values, headline
 from .layers import agent_paint
 from .learners import agent_chips
@@ -136,6 +139,23 @@ def _comparison(comparison: Comparison) -> Output:
         f"{comparison.task.title}: policies compared",
         [f"{name} is left out: {cause}." for name, cause in comparison.missing.items()],
         [OutputTable(["", *(each.name for each in comparison.policies)], list(zip(headings, *rows, strict=True)))],
+    )
+
+
+@_output.register
+def _pool_fit(fit: PoolFit) -> Output:
+    data = fit_data(fit)
+    title, headings, rows = arrivals.rates_table(data)
+    return Output(title, [arrivals.fit_sentence(data), *data["notices"].values()], [OutputTable(headings, rows)])
+
+
+@_output.register
+def _log_replay(replay: LogReplay) -> Output:
+    data = replay_data(replay)
+    return Output(
+        "What each policy would have earned",
+        [arrivals.replay_sentence(data), *arrivals.replay_verdicts(data), *data["notices"].values()],
+        [OutputTable([title, *headings[1:]], rows) for title, headings, rows in arrivals.replay_tables(data)],
     )
 
 

@@ -66,10 +66,10 @@ def file_field(description: str) -> dict[str, str]:
     return {"type": "string", "format": "binary", "description": description}
 
 
-def columns_field(of_what: str) -> dict[str, Any]:
+def columns_field(of_what: str, example: str = '{"reward": "Profit", "duration": null}') -> dict[str, Any]:
     description = f"Which column of {of_what} is which, as JSON. Null says that there is no such column."
     return {
         "type": "string",
         "default": "",
-        "description": description + ' Such as {"reward": "Profit", "duration": null}.',
+        "description": f"{description} Such as {example}.",
     }

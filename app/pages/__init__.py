@@ -1,6 +1,7 @@
 """HTML routes. They are thin: what a page shows is worked out in `display`."""
 
 from . import (
+    arrivals,
     dialogs,
     editor,
     experiments,
@@ -29,6 +30,7 @@ ROUTERS = tuple(
         experiments,
         traces,
         homework,
+        arrivals,
         lessons,
     )
 )

@@ -1,0 +1,246 @@
+"""A log of arrivals: when each job came, its class, and how long its service took."""
+
+from dataclasses import dataclass, replace
+from datetime import date, timedelta
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import polars as pl
+from pydantic import Field, TypeAdapter
+
+from rlengine.arrays import Floats, Ints
+from rlengine.arrivals.open_hours import OpenHours, find_open_hours
+from rlengine.files import cells
+from rlengine.files.columns import ColumnChoice, ColumnMatch, ColumnSet, UnclearColumns, checked_choice
+from rlengine.files.formats import DEFAULT_MAX_BYTES, Tabular, open_table
+from rlengine.files.reader import Rows, read_rows
+from rlengine.files.times import SECONDS, TimeUnit, has_dates, instants, lengths_in_seconds, unit_in_heading
+from rlengine.inputs import InputError, Spec, parse
+from rlengine.pauses import pause
+from rlengine.tasks.kinds.pool import MOST_CLASSES
+
+ARRIVAL_COLUMNS = ColumnSet(names=("date", "time", "class", "service_time"), required=("time", "service_time"))
+DEFAULT_MAX_ARRIVALS = 2_000_000
+ArrivalsLike: TypeAlias = Tabular | PathLike[str]
+DateSpelling: TypeAlias = Literal["day-first", "month-first", "excel", "none"]
+
+_ONLY_CLASS = "Jobs"
+_NO_SERVICE = (*cells.NO_VALUE, "", "nan", "NaN", "NaT", "<NA>", "#N/A", "–", "—")
+_SPELT_LENGTH = r"(?i)^[\d.p].*[:dhms]"
+# Numbers that stand for a date in this century: Unix time in seconds, and a spreadsheet's count of days.
+_UNIX_TIMES, _UNIX_DAY_0 = (9.4e8, 4.2e9), date(1970, 1, 1)
+_EXCEL_DAYS, _EXCEL_DAY_0 = (36_526, 73_051), date(1899, 12, 30)
+_LARGEST_TIME = 1e100
+
+
+class TimeOptions(Spec):
+    """How a log's times are read."""
+
+    unit: TimeUnit | None = Field(None, description="Rates and holding costs are per this. Bare numbers count in it.")
+    service_unit: TimeUnit | None = Field(None, description="The unit of the service times, if it is another.")
+    dates: DateSpelling | None = Field(None, description="How dates are written, if the file leaves that open.")
+
+
+_TIME_OPTIONS = TypeAdapter(TimeOptions)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ArrivalLog:
+    """Arrivals in order of time, with ties in the file's order. Times and service times are both in `unit`."""
+
+    time: Floats
+    """If the unit is known, a day begins at 0."""
+    job_class: Ints
+    service_time: Floats
+    """NaN where the log has none."""
+    classes: tuple[str, ...]
+    unit: str | None
+    """None if the log has bare numbers and no unit was named."""
+    first_day: date | None
+    """The date at time 0, if the log has dates."""
+    reading: str
+    """How the times and service times were understood, in a sentence."""
+    match: ColumnMatch
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def day(self) -> float | None:
+        """The length of a day, if the unit is known."""
+        return SECONDS["day"] / SECONDS[self.unit] if self.unit else None
+
+    @cached_property
+    def open_hours(self) -> OpenHours:
+        return find_open_hours(self.time, self.day)
+
+    @cached_property
+    def open_time(self) -> Floats:
+        """Each arrival's time on a clock that stops while the pool is closed, and starts at the first arrival."""
+        elapsed = self.open_hours.elapsed(self.time)
+        return np.array(elapsed - elapsed[0])
+
+    @property
+    def exposure(self) -> float:
+        """The open time that the log stands for. n arrivals have only n − 1 gaps, so one mean gap is added."""
+        return float(self.open_time[-1]) * len(self) / max(len(self) - 1, 1)
+
+    def first(self, count: int) -> "ArrivalLog":
+        """The log's first arrivals, with nothing that was worked out from the later ones."""
+        return replace(
+            self, time=self.time[:count], job_class=self.job_class[:count], service_time=self.service_time[:count]
+        )
+
+    def time_in_words(self, time: float) -> str:
+        if self.first_day is None or self.day is None:
+            return f"{time:.10g}"
+        day, minute = divmod(int(time / self.day * 1440 + 1e-6), 1440)
+        return f"{self.first_day + timedelta(day)} {minute // 60:02}:{minute % 60:02}"
+
+
+class _Column(NamedTuple):
+    """Times or service times in their own unit, which is None for bare numbers, and how they were written."""
+
+    values: Floats
+    unit: str | None
+    written_as: str = "numbers"
+    first_day: date | None = None
+
+
+def read_arrivals(
+    data: ArrivalsLike,
+    *,
+    unit: str | None = None,
+    service_unit: str | None = None,
+    dates: str | None = None,
+    columns: ColumnChoice | None = None,
+    max_rows: int = DEFAULT_MAX_ARRIVALS,
+    max_bytes: int = DEFAULT_MAX_BYTES,
+) -> ArrivalLog:
+    """Read a log with the columns `time`, `class` and `service_time`. `fit_pool` describes the parameters."""
+    options = parse(_TIME_OPTIONS, {"unit": unit, "service_unit": service_unit, "dates": dates})
+    if isinstance(data, PathLike) or (isinstance(data, str) and data and not set(data) & set("\r\n")):
+        data = Path(data).read_bytes()
+    choice = checked_choice(columns, ARRIVAL_COLUMNS)
+    rows = read_rows(open_table(data, ARRIVAL_COLUMNS, choice, max_rows, max_bytes), ARRIVAL_COLUMNS, choice, max_rows)
+    classes, job_class = _classes(rows)
+    times, services = _time_columns(rows, options)
+    pause()
+
+    unit = _common_unit(times, services, options)
+    time, service_time = (
+        column.values * SECONDS[column.unit] / SECONDS[unit] if column.unit and unit else column.values
+        for column in (times, services)
+    )
+    cells.refuse(rows.cells["service_time"], pl.Series(service_time < 0), "is negative")
+    for name, values in (("time", time), ("service_time", service_time)):
+        cells.refuse(rows.cells[name], pl.Series(np.abs(values) > _LARGEST_TIME), "is too large")
+    time_words, service_words = (
+        column.written_as + (f" of {own}s" if column.written_as == "numbers" and (own := column.unit or unit) else "")
+        for column in (times, services)
+    )
+    reading = f"Times were read as {time_words}, and service times as {service_words}" + (
+        f". Rates and holding costs are per {unit}." if unit else " in the same unit."
+    )
+    order = np.argsort(time, kind="stable")
+    return ArrivalLog(
+        time[order], job_class[order], service_time[order], classes, unit, times.first_day, reading, rows.match
+    )
+
+
+def _classes(rows: Rows) -> tuple[tuple[str, ...], Ints]:
+    """The classes in the order of their names, and each row's. Names that differ only in case are one class."""
+    match = rows.match
+    if not match.has("class"):
+        if match.unread and "class" not in match.absent:
+            guess = match.guesses().get("class")
+            reason = "the header lacks class; if all jobs are of one class, say that there is no such column"
+            raise UnclearColumns.of(match, reason, {"class": None if guess is None else match.label(guess)})
+        return (_ONLY_CLASS,), np.zeros(len(rows.cells), np.int64)
+    written = cells.names(rows.cells["class"])
+    folded = written.str.to_lowercase()
+    if (count := folded.n_unique()) > MOST_CLASSES:
+        raise InputError("file", f"the column class has {count:,} names, and a pool has at most {MOST_CLASSES} classes")
+    spellings = pl.DataFrame({"folded": folded, "name": written}).group_by("folded").agg(pl.col("name").mode().min())
+    spellings = spellings.sort("folded")
+    return tuple(spellings["name"]), np.array(folded.replace_strict(spellings["folded"], range(count)), np.int64)
+
+
+def _time_columns(rows: Rows, options: TimeOptions) -> tuple[_Column, _Column]:
+    time = rows.cells["time"].str.strip_chars().fill_null("")
+    cells.refuse(time, time == "", "")
+    service = rows.cells["service_time"].str.strip_chars().replace(dict.fromkeys(_NO_SERVICE))
+    time_unit, service_unit = (
+        unit_in_heading(rows.match.headings[rows.match.places[name]]) for name in ("time", "service_time")
+    )
+    service_unit = options.service_unit or service_unit
+    if "date" in rows.cells and not has_dates(time) and ":" in time[0]:
+        day = rows.cells["date"].str.strip_chars().str.replace(r"[ T]00:00:00\S*$", "").fill_null("")
+        time = (day + " " + time).alias("time")
+
+    is_spelt = {"time": has_dates(time) or ":" in time[0], "service_time": service.str.contains(_SPELT_LENGTH).any()}
+    # Both columns are read together, so that one can show which decimal mark the other has.
+    numerals = rows.sheet.numerals(pl.DataFrame([column for column in (time, service) if not is_spelt[column.name]]))
+    if is_spelt["service_time"]:
+        services = _Column(lengths_in_seconds(service, service_unit, "service_unit"), "second", "lengths of time")
+    else:
+        known = cells.numbers(numerals["service_time"], 0.0)
+        services = _Column(np.where(service.is_null(), np.nan, known), service_unit)
+
+    if has_dates(time):
+        order = options.dates if options.dates == "day-first" or options.dates == "month-first" else None
+        first_day, seconds = instants(time, order)
+        return _Column(seconds, "second", "dates", first_day), services
+    if is_spelt["time"] and time.str.contains(r"(?i)[ap]\.?m").any():
+        return _Column(instants("2000-01-01 " + time, None)[1], "second", "times of one day"), services
+    if is_spelt["time"]:
+        return _Column(lengths_in_seconds(time, time_unit or "hour", "unit"), "second", "times since 00:00"), services
+    if "date" in rows.cells and rows.cells["date"].n_unique() > 1 and "date" not in rows.match.absent:
+        _check_not_times_of_day(rows, cells.numbers(numerals["time"]))
+    return _numeric_times(cells.numbers(numerals["time"]), time_unit, options, bool(services.unit)), services
+
+
+def _check_not_times_of_day(rows: Rows, numbers: Floats) -> None:
+    """Numbers such as 9.5 or 930 beside a date begin anew each day, and would pile all days onto one."""
+    days = pl.DataFrame({"date": rows.cells["date"], "time": numbers}).group_by("date")
+    spans = days.agg(first=pl.min("time"), last=pl.max("time")).sort("first")
+    if (spans["first"] < spans["last"].shift()).any():
+        raise InputError("file", "its times begin anew on each date; write them as times of day, such as 09:30")
+
+
+def _numeric_times(numbers: Floats, own_unit: str | None, options: TimeOptions, service_has_unit: bool) -> _Column:
+    """Numbers count in the heading's unit or else in `unit`, unless they stand for dates."""
+
+    def within(low: float, high: float) -> bool:
+        return bool(low <= numbers.min() and numbers.max() <= high)
+
+    def since(day_0: date, unit: str, written_as: str) -> _Column:
+        days = int(numbers.min() * SECONDS[unit] // SECONDS["day"])
+        return _Column(numbers - days * SECONDS["day"] / SECONDS[unit], unit, written_as, day_0 + timedelta(days))
+
+    if options.dates == "excel":
+        if not within(1, _EXCEL_DAYS[1]):
+            raise InputError("dates", "the times are not a spreadsheet's counts of days, which are near 45,000")
+        return since(_EXCEL_DAY_0, "day", "a spreadsheet's dates")
+    if options.dates != "none" and (options.unit or own_unit or service_has_unit):
+        for unit in ("second", "millisecond"):
+            is_in_range = within(*(limit / SECONDS[unit] for limit in _UNIX_TIMES))
+            if is_in_range and own_unit in (unit, None) and SECONDS[options.unit or unit] >= SECONDS[unit]:
+                return since(_UNIX_DAY_0, unit, f"Unix time in {unit}s")
+        if within(*_EXCEL_DAYS) and own_unit is None and options.unit != "day":
+            cause = f"times such as {numbers[0]:.10g} may be a spreadsheet's dates; give dates as excel or none"
+            raise InputError("file", cause)
+    return _Column(numbers, own_unit)
+
+
+def _common_unit(times: _Column, services: _Column, options: TimeOptions) -> str | None:
+    """The unit of the results. It is never guessed for a column of bare numbers beside one that has a unit."""
+    if options.unit or not (times.unit or services.unit):
+        return options.unit
+    if times.unit and services.unit:
+        return times.unit if times.written_as == "numbers" else "hour"
+    bare = "service times" if times.unit else "times"
+    raise InputError("unit", f"the {bare} are bare numbers, so name their unit, such as second, minute or hour")
