@@ -50,7 +50,7 @@ def fit_pool(
     for text in limits or []:
         policies[f"Limits {text}"] = parse_form(PolicyRule, {"limits": text.split(",")})
     if session:
-        policies["Learned"] = load_session(session.read_bytes())
+        policies["Learned"] = load_session(session)
     with naming_the_option():
         log = read_arrivals(
             file, unit=unit, service_unit=service_unit, dates=dates, columns=read_column_options(columns)

@@ -35,6 +35,11 @@ def parse_form(model: type[ModelT], fields: Mapping[str, Any], prefix: str = "")
     return parse(_adapter(model), fields, prefix, from_text=True)  # type: ignore[no-any-return]
 
 
+def preset_or_spec(text: str) -> Any:
+    """The `task` of an address, which is a preset's name or a spec as JSON, as `load_task` takes it."""
+    return from_json(text, "task") if text.lstrip().startswith("{") else text
+
+
 def own_ids(fields: Fields) -> list[str]:
     """Sessions and experiments are never listed, so a browser sends the ids that it has kept."""
     return fields.get("ids", "").split(maxsplit=_MOST_OWN_IDS)[:_MOST_OWN_IDS]

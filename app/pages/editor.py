@@ -21,7 +21,7 @@ from ..display.task_preview import preview
 from ..editors.draft import DraftChange, TaskDraft, task_json
 from ..editors.problems import in_form_words
 from ..http.downloads import attachment, streamed
-from ..http.forms import Fields, Form, learner_from, parse_form
+from ..http.forms import Fields, Form, learner_from, parse_form, preset_or_spec
 from ..http.multipart import Part, read_parts
 from ..http.rendering import page
 from ..http.uploads import uploaded_bytes, uploaded_q, uploaded_task
@@ -77,7 +77,7 @@ async def _upload(request: Request, server: Services, name: str) -> Part:
 
 @router.get("/editor")
 async def show_editor(request: Request, server: Server, form: Form) -> Response:
-    """Show the editor: blank, with the preset `task`, or with the task and learner of `session` at `step`."""
+    """Show the editor: blank, with the preset or spec `task`, or with the task and learner of `session` at `step`."""
     task, learner, seed = None, Learner(), 0
     if "session" in form:
         step = parse_form(_EditorOptions, form).step
@@ -85,8 +85,8 @@ async def show_editor(request: Request, server: Server, form: Form) -> Response:
             task, seed = turn.run.task_at(step), turn.run.seed
             learner = turn.run.history.setup_at(turn.run.steps if step is None else step).learners[0]
     elif "task" in form:
-        task = await server.workers.run(lambda: load_task(form["task"]))
-        learner = load_learner(None, recommended_for(form["task"]))
+        task = await server.workers.run(lambda: load_task(preset_or_spec(form["task"]), server.settings.max_size))
+        learner = load_learner(None, recommended_for(preset_or_spec(form["task"])))
 
     def rendered() -> Response:
         draft = TaskDraft.blank()

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from rlengine.arrays import Floats
+from rlengine.arrays import Floats, Ints
 from rlengine.arrivals.log import ArrivalLog
 from rlengine.inputs import listing
 from rlengine.pauses import pause
@@ -140,7 +140,7 @@ class _Stream:
         """The variance of a count over its mean, at a steady rate. It is 1 for Poisson, and more with bursts."""
         return max(float(self.gaps.var() / self.gaps.mean() ** 2), 1.0)
 
-    def _rate_varies(self, counts: Floats, lengths: Floats, level: float) -> bool:
+    def _rate_varies(self, counts: Floats | Ints, lengths: Floats | Ints, level: float) -> bool:
         """Pearson's test of equal rates. Its excess over chance estimates the rate's coefficient of variation."""
         expected = counts.sum() * lengths / lengths.sum()
         counts, expected = counts[expected >= 3], expected[expected >= 3]
