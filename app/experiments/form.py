@@ -59,14 +59,18 @@ class ExperimentForm(NamedTuple):
 
     @property
     def swept_settings(self) -> dict[str, dict[str, str]]:
-        """The settings to choose from, by their owner. Those that a preset lacks are offered only if already chosen."""
-        task, chosen = self.preset_task, under("sweep", self.fields).values()
-        of_task = {
-            name: label
-            for name, label in sweeps.TASK_SETTINGS.items()
-            if task is None or name in chosen or sweeps.task_has(task.spec, name)
-        }
+        """The settings to choose from, by their owner. Those that the task lacks are offered only if already chosen."""
+        offered, chosen = list(sweeps.TASK_SETTINGS), under("sweep", self.fields).values()
+        if task := self.preset_task:
+            offered = _swept_numbers(task)
+        elif self.fields.get("task", _OWN) != _OWN and "source_numbers" in self.fields:
+            offered = self.fields["source_numbers"].split()
+        of_task = {name: label for name, label in sweeps.TASK_SETTINGS.items() if name in offered or name in chosen}
         return {"Learner": sweeps.LEARNER_SETTINGS, "Task": of_task}
+
+
+def _swept_numbers(task: Task) -> list[str]:
+    return [name for name in sweeps.TASK_SETTINGS if sweeps.task_has(task.spec, name)]
 
 
 def _form_of(spec: ExperimentSpec, **task_fields: str) -> ExperimentForm:
@@ -84,7 +88,8 @@ def _task_fields(task: TaskLike, source: str, origin: str) -> Fields:
     task = load_task(task, NO_MAX_SIZE)
     if task.preset:
         return {"task": task.preset.name}
-    return {"task": source, "source": source, "source_title": f"{task.title}, {origin}"}
+    about = {"source_title": f"{task.title}, {origin}", "source_numbers": " ".join(_swept_numbers(task))}
+    return {"task": source, "source": source, **about}
 
 
 async def first_form(server: Services, query: Fields) -> ExperimentForm:

@@ -46,7 +46,7 @@ LEARNER_SETTINGS = {
     for name in (setting, *(f"{setting}.{part}" for part in _parts(field.annotation)))
 }
 TASK_SETTINGS = {
-    **{name: words for kind in KINDS.values() for name, words in kind.number_fields().items()},
+    **{name: words for kind in KINDS.values() for name, words in kind.swept_numbers().items()},
     "reward_shift": "added to all rewards",
 }
 SETTINGS = LEARNER_SETTINGS | TASK_SETTINGS
@@ -78,7 +78,7 @@ def prepared_learner(learner: Learner, sweep: Mapping[str, list[Any]]) -> Learne
 
 
 def task_has(spec: TaskKind, name: str) -> bool:
-    return name == "reward_shift" or name in spec.number_fields()
+    return name == "reward_shift" or spec.can_sweep(name)
 
 
 def check_sweep(sweep: Mapping[str, list[Any]], spec: TaskKind, learners: list[Learner]) -> None:
@@ -119,8 +119,8 @@ def varied_learner(learner: Learner, point: Point) -> Learner:
 
 def varied_spec(spec: TaskKind, point: Point) -> tuple[TaskKind, float]:
     """Return the spec with the point's values, and the part of `reward_shift` that the spec could not take in."""
-    if changes := {name: point[name] for name in spec.number_fields() if name in point}:
-        spec = spec.model_validate({**dict(spec), **changes})
+    if changes := {name: value for name, value in point.items() if spec.can_sweep(name)}:
+        spec = spec.with_numbers(changes)
     shift = float(point.get("reward_shift", 0))
     if shift and (shifted_spec := spec.with_reward_shift(shift)):
         return shifted_spec, 0

@@ -94,12 +94,24 @@ class TaskKind(Spec):
 
     @classmethod
     def number_fields(cls) -> dict[str, str]:
-        """Return the fields that hold one number, each with its name in words. An experiment can sweep these."""
+        """Return the fields that hold one number, each with its name in words."""
         return {
             name: field.title or name.replace("_", " ")
             for name, field in cls.model_fields.items()
             if field.annotation in (int, float)
         }
+
+    @classmethod
+    def swept_numbers(cls) -> dict[str, str]:
+        """Return the numbers that an experiment can sweep in some task of this kind, each with its name in words."""
+        return cls.number_fields()
+
+    def can_sweep(self, name: str) -> bool:
+        return name in self.swept_numbers()
+
+    def with_numbers(self, numbers: Mapping[str, Any]) -> Self:
+        """Return this spec with new values for some of the numbers that it `can_sweep`."""
+        return self.model_validate({**dict(self), **numbers})
 
     def variations(self) -> dict[str, str]:
         """Return the parameters that `scaled` can change, each with its name in words."""

@@ -68,7 +68,7 @@ def occupancy_count(servers: int, places: int, classes: int) -> int:
     return comb(servers - 1 + classes, classes) + all_busy * comb(places + classes, classes)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=16)
 def pool_states(servers: int, places: int, classes: int) -> PoolStates:
     """Return the states in the order of their occupancies: first no arrival, and then an arrival of each class."""
     occupancies = _occupancies(servers, places, classes)

@@ -175,3 +175,17 @@ def test_undo_takes_back_a_file_or_a_preset_and_the_draft_outlasts_leaving(page)
     expect(page.locator("#best-gain")).to_have_text("2.7476")
     undo.click()
     expect(page.locator("#best-gain")).to_have_text("0.5000")
+
+
+def test_a_pool_from_its_editor_to_a_click_on_its_map(page, serious_faults):
+    page.goto("/editor?task=server-pool")
+    expect(page.locator("#best-gain")).to_have_text("45.0945")
+    page.get_by_role("button", name="Move class 2 up").click()
+    expect(page.get_by_label("Class 1, name")).to_have_value("Silver")
+    assert serious_faults(page) == []
+    page.get_by_role("button", name="Start learning").click()
+    page.wait_for_url("**/sessions/*")
+    box = page.locator(".pool .overview").bounding_box()
+    page.mouse.click(box["x"] + 0.7 * box["width"], box["y"] + 0.1 * box["height"])
+    expect(page.locator("svg.pool")).to_contain_text("Silver arrives")
+    expect(page.locator("svg.pool")).to_contain_text("servers: 4 of 4 busy · waiting: 1 of 2")

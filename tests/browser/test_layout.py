@@ -21,6 +21,7 @@ LONGEST_UPDATE = {"algorithm": "r-learning", "rho_error": "recomputed", "gate": 
     ("task", "steps", "query", "more"),
     [
         ("access-control", 1_234_567, "", {}),
+        ("server-pool", 2821, "", {}),  # Between two states with long labels.
         ("cliff", 0, "", {}),
         ("cliff", 300, "?entry=21", {}),
         ("cliff", 3000, "?entry=21", {"learner": LONGEST_UPDATE}),

@@ -1,6 +1,7 @@
 """The picture of a pool."""
 
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import numpy as np
@@ -67,6 +68,14 @@ def test_the_arrows_pass_through_every_occupancy_and_reach_every_class():
     last = list(walk("↓"))[-1]
     clicked = presenter_of(task).focus_at(last.first_row + 3, 0)
     assert task.label(task.table.pair_state[clicked]) == "Job 6 arrives, pool empty"
+
+
+def test_values_that_are_not_known_hide_no_others():
+    task = rl.load_task("server-pool")
+    admitting = task.spec.rule_policy(task.table, "accept-all")
+    values = np.where(task.table.pair_state < 200, admitting, np.nan)
+    drawing = draw_world(task, replace(policy_paint(admitting), values=values, has_numbers=True)).drawing
+    assert {fill for fill, lines in drawing.own.strips.items() if lines} == {"shade-8", "shade-16"}
 
 
 @pytest.mark.parametrize("shape", [(1, 0, 1), (3, 700, 1), (8, 2, 3), (1, 0, 12)])

@@ -138,3 +138,28 @@ def test_the_default_learner_suits_another_unit_of_time():
     run = rl.Run(spec | {"classes": per_second}).step(1_000_000)
     assert share_of_the_best(run, PRESET_GAIN / 3600) > 0.99
     assert run.agent.rho == pytest.approx(PRESET_GAIN / 3600, rel=0.02)
+
+
+def test_a_sweep_sets_a_classs_numbers_and_scales_all_rates():
+    def best_gains(sweep):
+        results = rl.run_experiment(pool(1, 0, 1), runs=1, steps=10, sweep=sweep)
+        return [each["optimal_gain"] for each in results.summary["results"]]
+
+    # One job takes a cycle of 1/λ + 1/μ, in which it pays 8 less 0.3/μ.
+    def gain(arrival_rate, service_rate):
+        return pytest.approx((8 - 0.3 / service_rate) / (1 / arrival_rate + 1 / service_rate))
+
+    assert best_gains({"load": [1, 3], "class_1_arrival_rate": [5]}) == [gain(5, 2), gain(15, 2)]
+    assert best_gains({"service_time": [4], "class_1_arrival_rate": [1]}) == [gain(1, 0.5)]
+    with pytest.raises(rl.InputError, match=r"sweep\.service_time: the value 0 must be greater than 0"):
+        best_gains({"service_time": [0]})
+    with pytest.raises(rl.InputError, match=r"sweep\.class_2_payoff: neither the task nor a learner has"):
+        best_gains({"class_2_payoff": [1]})
+
+
+def test_a_dial_turns_during_a_run_and_the_page_offers_the_pools_own_numbers_to_sweep(client):
+    session = client.post("/api/sessions", json={"task": "server-pool"}).json()["id"]
+    assert "payoff (Silver) 8 → 9" in client.post(f"/sessions/{session}/edits", data={"dial.7": "9"}).text
+    form = client.get("/experiments", params={"session": session}).text
+    offered = [f'value="{name}"' in form for name in ("class_3_payoff", "class_4_payoff", "slip")]
+    assert offered == [True, False, False]

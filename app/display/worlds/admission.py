@@ -114,7 +114,7 @@ def state_shades(table: Table, paint: Paint, states: Ints) -> Ints:
     if not paint.ranks_actions:
         larger = np.abs(paint.values[admits]) > np.abs(paint.values[rejects])
         return paint.shades(paint.values[np.where(larger, admits, rejects)])
-    lead = paint.values[admits] / 2 - paint.values[rejects] / 2
+    lead = np.nan_to_num(paint.values[admits] / 2 - paint.values[rejects] / 2)
     strength = np.sqrt(np.abs(lead) / (np.abs(lead).max() or 1)) if paint.has_numbers else 0.6
     side = paint.greedy[admits].astype(int) - paint.greedy[rejects]
     shades: Ints = SHADES + side * np.ceil(SHADES * strength).astype(int)
