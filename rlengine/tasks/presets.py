@@ -63,6 +63,14 @@ def _river() -> Iterator[dict[str, Any]]:
             yield _row(str(place), "right", str(place + drift), 1 if place == 6 else 0, probability=chance)
 
 
+def _bets() -> Iterator[dict[str, Any]]:
+    yield _row("A", "left", "B")
+    yield _row("A", "right", "end", terminated=True)
+    for bet in range(1, 11):
+        for reward in (0.9, -1.1):
+            yield _row("B", f"bet {bet}", "end", reward, probability=0.5, terminated=True)
+
+
 _EXPLORE_FIRST = {"start": 1.0, "half_at": 20_000}
 _PLAIN_GOAL = {"G": {"terminated": True}}
 
@@ -209,6 +217,13 @@ _ALL = (
         {"kind": "grid", "map": ["S...", ".H.H", "...H", "H..G"], "slip": 2 / 3},
         {"epsilon": 0.3, "alpha": {"start": 0.2, "half_at": 100}, "gamma": 0.99},
         gymnasium_actions=toy_text.LAKE_ACTIONS,
+    ),
+    Preset(
+        "maximization-bias",
+        "Maximization bias",
+        "Each of ten bets loses on average, yet the luckiest looks good, so Q-learning is slow to stop betting.",
+        _table(*_bets()),
+        {"algorithm": "q-learning", "alpha": 0.1, "gamma": 1},
     ),
 )
 
