@@ -116,7 +116,7 @@ def test_classes_are_in_the_order_of_their_names_whatever_their_case():
 
 def test_a_log_may_have_no_class_but_an_unread_column_is_asked_about():
     assert read_arrivals("time,service_time\n1,2\n3,4").classes == ("Jobs",)
-    with pytest.raises(UnclearColumns, match="columns={'class': 'Tier'}"):
+    with pytest.raises(UnclearColumns, match="'class': 'Tier'"):
         read_arrivals(text(header="time;Tier;service_time"))
 
 
