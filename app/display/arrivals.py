@@ -18,7 +18,7 @@ class TitledTable(NamedTuple):
 
 
 def fit_sentence(fit: PoolFitData) -> str:
-    time = f"{_amount(fit['open_time'])} {fit['unit'] + 's' if fit['unit'] else 'units of time'}"
+    time = f"{_amount(fit['open_time'])} {'open ' * ('closed-hours' in fit['notices'])}{_units(fit['unit'])}"
     busy = f"Serving all would take {significant(fit['load'], 3)} servers, and there are {fit['task']['servers']:,}"
     return f"The log has {count(fit['arrivals'])} arrivals in {time}. {busy}. {fit['reading']}"
 
@@ -87,9 +87,9 @@ def replay_tables(replay: ReplayData) -> list[TitledTable]:
         ]
 
     figures = [
-        beside("gain", lambda figures: significant(figures["gain"], 4)),
+        beside(f"gain per {replay['unit'] or 'unit of time'}", lambda figures: significant(figures["gain"], 4)),
         beside("admitted", lambda figures: _share(figures["admitted"])),
-        beside("mean wait", lambda figures: _time(figures["mean_wait"])),
+        beside(f"mean wait in {_units(replay['unit'])}", lambda figures: _time(figures["mean_wait"])),
         *(row for number, name in enumerate(classes) if len(classes) > 1 for row in of_class(number, name)),
     ]
     return [
@@ -114,6 +114,10 @@ def _with_interval(estimate: EstimateData | None, write: Callable[[float], str])
     if estimate is None:
         return "–"
     return f"{write(estimate['value'])} ({write(estimate['low'])} to {write(estimate['high'])})"
+
+
+def _units(unit: str | None) -> str:
+    return f"{unit}s" if unit else "units of time"
 
 
 def _amount(value: float) -> str:

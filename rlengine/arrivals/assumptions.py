@@ -54,12 +54,15 @@ def notices(log: ArrivalLog, servers: int, load: float) -> Iterator[tuple[str, s
 
 def _about_closures(log: ArrivalLog) -> Iterator[tuple[str, str]]:
     hours, when = log.open_hours, []
-    if hours.day and len(hours.daily.starts):
-        minutes = np.round((np.column_stack(hours.daily) + hours.origin) / hours.day * 1440).astype(int) % 1440
+    day, origin, daily = hours.daily
+    if len(daily.starts):
+        minutes = np.round((np.column_stack(daily) + origin) / day * 1440).astype(int) % 1440
         spans = (" to ".join(f"{each // 60:02}:{each % 60:02}" for each in span) for span in minutes)
         when.append(f"from {listing(spans)} on any day")
+    if len(hours.weekly.closures.starts):
+        when.append("in the same part of each week")
     if count := len(hours.others.starts):
-        when.append(f"in {count:,} {'other ' * len(when)}long gap{'s' * (count > 1)}")
+        when.append(f"in {count:,} {'other ' * bool(when)}long gap{'s' * (count > 1)}")
     if when:
         share = log.open_time[-1] / (log.time[-1] - log.time[0])
         yield (
@@ -108,11 +111,12 @@ class _Stream:
         log = self.log
         if log.day is None or not 2 <= (span := (log.time[-1] - log.time[0]) / log.day * 24) <= 1e6:
             return None
-        hours = math.floor(log.time[0] / log.day * 24) + np.arange(math.ceil(span) + 2)
+        hours = np.floor(log.time[0] / log.day * 24) + np.arange(math.ceil(span) + 2)
         borders = log.open_hours.elapsed(hours * log.day / 24) - log.open_hours.elapsed(log.time[:1])
         borders = np.maximum.accumulate(np.clip(borders, 0, self._end))
-        counts = np.bincount(hours[:-1] % 24, np.histogram(self.times, borders)[0], 24)
-        lengths = np.bincount(hours[:-1] % 24, np.diff(borders), 24)
+        of_day = (hours[:-1] % 24).astype(int)
+        counts = np.bincount(of_day, np.histogram(self.times, borders)[0], 24)
+        lengths = np.bincount(of_day, np.diff(borders), 24)
         if not self._rate_varies(counts, lengths, level):
             return None
         whole = np.flatnonzero(lengths >= lengths.max() / 2)

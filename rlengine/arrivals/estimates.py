@@ -1,6 +1,6 @@
 """A pool's rates as a log gives them, and the rest of the pool as its owner does."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field
 from scipy.special import gammaincinv
 
-from rlengine.arrivals.log import ArrivalLog
+from rlengine.arrivals.log import ArrivalLog, class_key
 from rlengine.inputs import Count, InputError, Name, Number, Spec, Whole, inside, listing
 from rlengine.tasks.kinds.pool import MOST_CLASSES, Cost, PoolSpec
 
@@ -82,8 +82,8 @@ def in_order_of(log: ArrivalLog, money: list[ClassMoney]) -> ArrivalLog:
     return replace(log, classes=names, job_class=numbers[log.job_class])
 
 
-def _keys(names: tuple[str, ...] | list[str]) -> list[str]:
-    return [name.strip().lower() for name in names]
+def _keys(names: Iterable[str]) -> list[str]:
+    return list(map(class_key, names))
 
 
 def fit_classes(log: ArrivalLog) -> list[FittedClass]:

@@ -1,5 +1,6 @@
 """A log of arrivals: when each job came, its class, and how long its service took."""
 
+import unicodedata
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from functools import cached_property
@@ -14,12 +15,12 @@ from pydantic import Field, TypeAdapter
 from rlengine.arrays import Floats, Ints
 from rlengine.arrivals.open_hours import OpenHours, find_open_hours
 from rlengine.files import cells
-from rlengine.files.columns import ColumnChoice, ColumnMatch, ColumnSet, UnclearColumns, checked_choice
+from rlengine.files.columns import ColumnChoice, ColumnMatch, ColumnSet, UnclearColumns, checked_choice, find_places
 from rlengine.files.formats import DEFAULT_MAX_BYTES, Tabular, open_table
 from rlengine.files.reader import Rows, read_rows
 from rlengine.files.times import SECONDS, TimeUnit, has_dates, instants, lengths_in_seconds, unit_in_heading
 from rlengine.inputs import InputError, Spec, parse
-from rlengine.pauses import pause
+from rlengine.pauses import in_slices, pause
 from rlengine.tasks.kinds.pool import MOST_CLASSES
 
 ARRIVAL_COLUMNS = ColumnSet(names=("date", "time", "class", "service_time"), required=("time", "service_time"))
@@ -125,7 +126,11 @@ def read_arrivals(
     if isinstance(data, PathLike) or (isinstance(data, str) and data and not set(data) & set("\r\n")):
         data = Path(data).read_bytes()
     choice = checked_choice(columns, ARRIVAL_COLUMNS)
-    rows = read_rows(open_table(data, ARRIVAL_COLUMNS, choice, max_rows, max_bytes), ARRIVAL_COLUMNS, choice, max_rows)
+    sheet = open_table(data, ARRIVAL_COLUMNS, choice, max_rows, max_bytes)
+    found = find_places(sheet.headings, ARRIVAL_COLUMNS, choice)
+    if "time" not in found and "date" in found and ":" in "".join(sheet.examples[found["date"]]):
+        choice = {**choice, "date": None, "time": found["date"] + 1}
+    rows = read_rows(sheet, ARRIVAL_COLUMNS, choice, max_rows)
     classes, job_class = _classes(rows)
     times, services = _time_columns(rows, options)
     pause()
@@ -152,7 +157,7 @@ def read_arrivals(
 
 
 def _classes(rows: Rows) -> tuple[tuple[str, ...], Ints]:
-    """The classes in the order of their names, and each row's. Names that differ only in case are one class."""
+    """The classes in the order of their names, each in its commonest spelling, and each row's class."""
     match = rows.match
     if not match.has("class"):
         if match.unread and "class" not in match.absent:
@@ -160,13 +165,19 @@ def _classes(rows: Rows) -> tuple[tuple[str, ...], Ints]:
             reason = "the header lacks class; if all jobs are of one class, say that there is no such column"
             raise UnclearColumns.of(match, reason, {"class": None if guess is None else match.label(guess)})
         return (_ONLY_CLASS,), np.zeros(len(rows.cells), np.int64)
-    written = cells.names(rows.cells["class"])
-    folded = written.str.to_lowercase()
-    if (count := folded.n_unique()) > MOST_CLASSES:
-        raise InputError("file", f"the column class has {count:,} names, and a pool has at most {MOST_CLASSES} classes")
-    spellings = pl.DataFrame({"folded": folded, "name": written}).group_by("folded").agg(pl.col("name").mode().min())
-    spellings = spellings.sort("folded")
-    return tuple(spellings["name"]), np.array(folded.replace_strict(spellings["folded"], range(count)), np.int64)
+    written = cells.names(rows.cells["class"]).alias("name")
+    spellings = written.value_counts().sort("count", "name", descending=[True, False])
+    keys = [class_key(name) for some in in_slices(spellings["name"]) for name in some]
+    numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
+    if len(numbers) > MOST_CLASSES:
+        raise InputError("file", f"it has {len(numbers):,} classes, and a pool has at most {MOST_CLASSES}")
+    usual = tuple(spellings["name"][keys.index(key)] for key in numbers)
+    return usual, np.array(written.replace_strict(spellings["name"], [numbers[key] for key in keys]), np.int64)
+
+
+def class_key(name: str) -> str:
+    """Names that differ only in case, in spaces or by a full stop at the end are one class."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split()).removesuffix(".")
 
 
 def _time_columns(rows: Rows, options: TimeOptions) -> tuple[_Column, _Column]:
@@ -198,7 +209,7 @@ def _time_columns(rows: Rows, options: TimeOptions) -> tuple[_Column, _Column]:
         return _Column(instants("2000-01-01 " + time, None)[1], "second", "times of one day"), services
     if is_spelt["time"]:
         return _Column(lengths_in_seconds(time, time_unit or "hour", "unit"), "second", "times since 00:00"), services
-    if "date" in rows.cells and rows.cells["date"].n_unique() > 1 and "date" not in rows.match.absent:
+    if "date" in rows.cells and rows.cells["date"].n_unique() > 1:
         _check_not_times_of_day(rows, cells.numbers(numerals["time"]))
     return _numeric_times(cells.numbers(numerals["time"]), time_unit, options, bool(services.unit)), services
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlengine.arrays import Floats
+from rlengine.arrays import Floats, Ints
 
 # Of n Poisson gaps, the longest passes ln n + x mean gaps with a probability of about exp(−x).
 _MEAN_GAPS_TO_SPARE = 10
@@ -31,32 +31,50 @@ class Closures(NamedTuple):
 _NEVER = Closures(np.empty(0), np.empty(0))
 
 
-class OpenHours(NamedTuple):
-    day: float | None
+class Recurring(NamedTuple):
+    """Closures that come back with every period. They count from an open moment, `origin`, so that none wraps round."""
+
+    period: float
     origin: float
-    """A time of day at which the pool is open. `daily` counts from it, so that no closure wraps round."""
-    daily: Closures
-    """The closures of every day."""
+    closures: Closures
+
+    @property
+    def open_length(self) -> float:
+        return float(self.closures.taken_from(np.array(self.period)))
+
+    def taken_from(self, times: Floats) -> Floats:
+        if not len(self.closures.starts):
+            return times
+        periods, within = np.divmod(times - self.origin, self.period)
+        return np.array(periods * self.open_length + self.closures.taken_from(within))
+
+
+class OpenHours(NamedTuple):
+    """Each kind of closure is on the clock that leaves out the kinds before it."""
+
+    daily: Recurring
+    weekly: Recurring
     others: Closures
-    """The remaining ones, on the clock that leaves out the daily ones."""
 
     def elapsed(self, times: Floats) -> Floats:
         """Return the times on a clock that runs only while the pool is open."""
-        if self.day and len(self.daily.starts):
-            days, within = np.divmod(times - self.origin, self.day)
-            times = days * self.daily.taken_from(np.array(self.day)) + self.daily.taken_from(within)
-        return self.others.taken_from(times)
+        return self.others.taken_from(self.weekly.taken_from(self.daily.taken_from(times)))
 
 
 def find_open_hours(times: Floats, day: float | None) -> OpenHours:
     """Find the closures in sorted times of arrival. `day` is the length of a day, if that is known."""
-    hours = OpenHours(day, 0.0, _NEVER, _NEVER)
-    if day and times[-1] - times[0] > day:
-        # With all days laid over each other, even a sparse log shows its nights.
-        folded = np.sort(times % day)
-        daily = _long_gaps(np.append(folded - folded[0], day), day / 24)
-        hours = hours._replace(origin=float(folded[0]), daily=daily)
-    return hours._replace(others=_long_gaps(hours.elapsed(times), day / 24 if day else 0))
+    hour = day / 24 if day else 0
+    daily = _recurring(times, day or math.inf, hour)
+    weekly = _recurring(times := daily.taken_from(times), 7 * daily.open_length, hour)
+    return OpenHours(daily, weekly, _long_gaps(weekly.taken_from(times), hour))
+
+
+def _recurring(times: Floats, period: float, shortest: float) -> Recurring:
+    """With all days laid over each other, even a sparse log shows its nights, and with all weeks its weekends."""
+    if times[-1] - times[0] <= period:
+        return Recurring(period, 0.0, _NEVER)
+    folded = np.sort(times % period)
+    return Recurring(period, float(folded[0]), _long_gaps(np.append(folded - folded[0], period), shortest))
 
 
 def _long_gaps(times: Floats, shortest: float) -> Closures:
@@ -79,6 +97,6 @@ def _long_gaps(times: Floats, shortest: float) -> Closures:
     return Closures(times[:-1][closed] + margin, times[1:][closed] - margin)
 
 
-def _too_many_mean_gaps(gaps: int, averaged: np.ndarray) -> Floats:
+def _too_many_mean_gaps(gaps: int, averaged: Ints) -> Floats:
     """The mean of a few gaps is itself uncertain, which raises the limit for short logs."""
     return np.array(averaged * np.expm1((math.log(gaps) + _MEAN_GAPS_TO_SPARE) / averaged))

@@ -71,6 +71,7 @@ class LogReplay(Displayable):
 
     task: dict[str, Any]
     """The pool as the first periods alone give it. The policies were found on this."""
+    unit: str | None
     periods: HeldOut
     arrivals: int
     """How many were held out."""
@@ -134,7 +135,7 @@ def replay_log(
                 )
     player = _Player(log, task, periods)
     replayed = [player.play(name, policy) for name, policy in chosen.items()]
-    return LogReplay(spec, periods, len(log) - int(periods.starts[0]), replayed, notices)
+    return LogReplay(spec, log.unit, periods, len(log) - int(periods.starts[0]), replayed, notices)
 
 
 def _learned_policy(agent: Agent, task: Task) -> PairPolicy:

@@ -57,6 +57,7 @@ class ReplayData(TypedDict):
     """The held-out `periods` under each policy. `task` is the pool of the `fitted_periods` before them."""
 
     task: dict[str, Any]
+    unit: str | None
     period: str
     fitted_periods: int
     periods: list[str]
@@ -124,6 +125,7 @@ def replay_data(replay: LogReplay) -> ReplayData:
     names = [each.name for each in replay.policies]
     return {
         "task": replay.task,
+        "unit": replay.unit,
         "period": replay.periods.word,
         "fitted_periods": replay.periods.fitted_periods,
         "periods": replay.periods.labels,

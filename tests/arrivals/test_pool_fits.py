@@ -85,10 +85,11 @@ def test_notices(log, codes):
     assert list(rl.fit_pool(log, **POOL, unit="hour").notices) == codes
 
 
-@pytest.mark.parametrize("unit", ["hour", None])
-def test_nights_and_weekends_do_not_lower_the_rates(unit):
-    log = thinned(arrivals_log(20_000), lambda time: (abs(time % 24 - 13) < 4.5) & (time % 168 < 120))
+@pytest.mark.parametrize(("unit", "share"), [("hour", 1), ("hour", 0.15), (None, 1)])
+def test_nights_and_weekends_do_not_lower_the_rates(unit, share):
+    """At 15% of the rate there are eight arrivals a day, and no single weekend is beyond chance."""
+    log = thinned(arrivals_log(100_000), lambda time: share * (abs(time % 24 - 13) < 4.5) * (time % 168 < 120))
     fit = rl.fit_pool(log, **POOL, unit=unit)
-    assert [each.arrival_rate.value for each in fit.classes] == pytest.approx(ARRIVAL_RATES, rel=0.07)
+    assert [each.arrival_rate.value for each in fit.classes] == pytest.approx(share * ARRIVAL_RATES, rel=0.07)
     assert list(fit.notices) == ["closed-hours"]
     assert unit is None or "from 17:30 to 08:30 on any day" in repr(fit)

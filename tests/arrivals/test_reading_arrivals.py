@@ -81,6 +81,7 @@ def test_lengths_of_time(services):
         (text(services=["30:00", "90:00", "", "3:00"]), {"service_unit": "minute"}),
         (text(services=["0:30", "1:30", "", "0:03"], header="time;class;service_time (hh:mm)"), {}),
         (text(HOURS), {"unit": "hour"}),
+        (text(header="Date;Class;Service"), {}),
         (text([0, 90, 360, 1440], header="time [min];class;service_time"), {"unit": "hour"}),
         (text([each.replace(tzinfo=UTC).timestamp() for each in DATES]), {}),
         (text([int(each.replace(tzinfo=UTC).timestamp() * 1000) for each in DATES]), {"unit": "hour"}),
@@ -110,7 +111,7 @@ def test_frames_parquet_workbooks_and_paths(tmp_path):
 
 
 def test_classes_are_in_the_order_of_their_names_whatever_their_case():
-    log = read_arrivals("time,class,service_time\n1,Silver,1\n1,gold,1\n0, Gold ,1\n3,Gold,1\n")
+    log = read_arrivals("time,class,service_time\n1,Silver,1\n1,ｇold.,1\n0, Gold ,1\n3,Gold,1\n")
     assert (log.classes, log.job_class.tolist()) == (("Gold", "Silver"), [0, 1, 0, 0])
 
 
