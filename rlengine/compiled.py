@@ -9,12 +9,13 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
 _njit: Any = numba.njit  # Its stubs lack `_nrt`, the option that turns reference counting on or off.
+_jitable: Any = register_jitable  # It builds no entry from Python, which would take most of the time to compile.
 
 
 def compiled_sources() -> dict[Path, bytes]:
@@ -44,7 +45,12 @@ def inlined(function: Callable[P, R]) -> Callable[P, R]:
 
     It cannot make or return an array, because it counts no references, which would take longer than its work.
     """
-    return cast(Callable[P, R], _njit(error_model="numpy", forceinline=True, _nrt=False)(function))
+    return cast(Callable[P, R], _jitable(error_model="numpy", forceinline=True, _nrt=False)(function))
+
+
+def subroutine(function: Callable[P, R]) -> Callable[P, R]:
+    """Like `inlined`, for a stage that is long or that few learners use. It is compiled once, and not at each call."""
+    return cast(Callable[P, R], _jitable(error_model="numpy", _nrt=False)(function))
 
 
 def with_fixed_types(function: Callable[P, R]) -> Callable[P, R]:

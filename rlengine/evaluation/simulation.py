@@ -18,8 +18,6 @@ from rlengine.tasks.task import Task
 
 _RUNS = 64
 _STEPS_PER_STATE, _LEAST_STEPS, _MOST_STEPS = 50, 20_000, 200_000
-_PAIRS_SEARCHED_PER_STEP = 20
-"""Searching so many pairs for a tied action takes about as long as a step."""
 _FIRST_SEED = 2**53
 """It is beyond any session's seed, so the check shares no random numbers with the run."""
 _LEARNS_NOTHING = Learner(algorithm="q-learning", alpha=0.0, epsilon=0.0, gamma=0.0)
@@ -44,13 +42,13 @@ def simulate(task: Task, policy: Bools, seed: int = 0) -> SimulatedGain | None:
     """
     agent = Agent(task, _LEARNS_NOTHING, seed)
     agent.set_q(dict.fromkeys(np.flatnonzero(policy).tolist(), 1.0))
-    lengths = (_run_length(task.table, policy) * np.random.default_rng(seed).uniform(0.5, 1.5, (_RUNS, 2))).astype(int)
+    lengths = (_run_length(task.table) * np.random.default_rng(seed).uniform(0.5, 1.5, (_RUNS, 2))).astype(int)
 
     rates, times = [], []
     for number, parts in enumerate(lengths.tolist()):
         pause()
         agent.cursor[:] = 0
-        begin(agent.cursor, task.sampler, _FIRST_SEED + seed * _RUNS + number)
+        begin(agent.cursor, agent.rule, task.sampler, _FIRST_SEED + seed * _RUNS + number)
         for steps in parts:  # The warm-up, and then the part that counts.
             agent.cursor["reward"] = agent.cursor["time"] = 0
             if agent.learn(steps) != Status.FINISHED:
@@ -73,9 +71,6 @@ def simulate(task: Task, policy: Bools, seed: int = 0) -> SimulatedGain | None:
     }
 
 
-def _run_length(table: Table, policy: Bools) -> int:
-    """Steps for a run's warm-up, and for its measured part. There are fewer where a step is slow."""
-    actions, chosen = np.diff(table.pair_start), np.bincount(table.pair_state[policy])
-    searched = int(actions[(chosen > 1) & (chosen < actions)].max(initial=0))
-    affordable = max(_MOST_STEPS // (1 + searched // _PAIRS_SEARCHED_PER_STEP), 10)
-    return min(max(_STEPS_PER_STATE * len(table.states), _LEAST_STEPS), affordable)
+def _run_length(table: Table) -> int:
+    """Steps for a run's warm-up, and for its measured part."""
+    return min(max(_STEPS_PER_STATE * len(table.states), _LEAST_STEPS), _MOST_STEPS)

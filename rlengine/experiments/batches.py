@@ -12,9 +12,11 @@ import numpy as np
 
 from rlengine.arrays import Floats, Ints, Records
 from rlengine.experiments.gains import steps_per_gain
-from rlengine.experiments.loop import READING, RunState, measure
+from rlengine.experiments.loop import READING, measure
 from rlengine.experiments.plan import Condition
 from rlengine.learning.agent import Agent
+from rlengine.learning.loop import Memory
+from rlengine.learning.memories import arrays_of, from_arrays
 
 _SLICE_SECONDS = 0.2
 _STEPS_PER_CALL = 2**23
@@ -32,7 +34,7 @@ class Batch(NamedTuple):
     steps_done: int
     """The steps of all its runs so far. A run that diverged counts in full."""
     run_state: bytes
-    """The arrays of the `RunState` of the run in progress, end to end."""
+    """The arrays of the `Memory` of the run in progress, end to end."""
 
     @property
     def is_done(self) -> bool:
@@ -61,11 +63,11 @@ def advance(
     """
     deadline, task = time.monotonic() + _SLICE_SECONDS, condition.task
     agent = Agent(task, condition.learner, 0)
-    initial = RunState(agent.cursor, agent.entries, agent.rankings)
+    initial = agent.memory
     if batch is None:
         readings = np.zeros((len(seeds), len(curve_steps)), READING)
         gains = np.zeros((len(seeds), len(gain_curve_steps)))
-        taken, run_state = 0, bytearray(sum(array.nbytes for array in initial))
+        taken, run_state = 0, bytearray(sum(array.nbytes for array in arrays_of(initial)))
     else:
         readings, gains = batch.readings.copy(), batch.gains.copy()
         taken, run_state = batch.readings_taken, bytearray(batch.run_state)
@@ -79,8 +81,9 @@ def advance(
     policies_per_call = min(max(_STEPS_PER_CALL // steps_per_gain(task.table), 1), gains.size)
     policies = np.empty((policies_per_call, task.table.pair_count), bool)
     fixed_arguments = (agent.rule, task.sampler, initial, current, seeds[0], curve_steps, has_gain, readings)
+    steps_per_call = 1 + _STEPS_PER_CALL // agent.cost_per_step
     while True:
-        taken, policy_count = measure(*fixed_arguments, taken, policies, _STEPS_PER_CALL)
+        taken, policy_count = measure(*fixed_arguments, taken, policies, steps_per_call)
         gains.flat[gains_known : gains_known + policy_count] = condition.scorer.gains(policies[:policy_count])
         gains_known += policy_count
         if taken == readings.size or time.monotonic() > deadline:
@@ -91,9 +94,10 @@ def advance(
     return Batch(readings, gains, taken, steps_done, b"" if taken == readings.size else bytes(run_state))
 
 
-def _arrays_in(buffer: bytearray, like: RunState) -> RunState:
+def _arrays_in(buffer: bytearray, like: Memory) -> Memory:
     """View a buffer as arrays of the same types and lengths as those of `like`."""
-    offsets = np.cumsum([0, *(array.nbytes for array in like)])
-    return RunState._make(
-        np.frombuffer(buffer, array.dtype, len(array), offset) for array, offset in zip(like, offsets, strict=False)
+    arrays = arrays_of(like)
+    offsets = np.cumsum([0, *(array.nbytes for array in arrays)])
+    return from_arrays(
+        np.frombuffer(buffer, array.dtype, len(array), offset) for array, offset in zip(arrays, offsets, strict=False)
     )

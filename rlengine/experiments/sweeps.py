@@ -10,7 +10,7 @@ from pydantic import Discriminator, Field, Tag, WithJsonSchema
 
 from rlengine.inputs import InputError, Name, Number, Spec, listing
 from rlengine.learning.learner import RHO_STEP_SIZES, Learner, load_learner
-from rlengine.learning.schedules import Decay
+from rlengine.learning.schedules import Changing
 from rlengine.learning.wording import SYMBOLS
 from rlengine.numerals import read_number
 from rlengine.tasks.kind import TaskKind
@@ -113,7 +113,7 @@ def varied_learner(learner: Learner, point: Point) -> Learner:
         eta, alpha = float(point["eta"]), load_learner(settings, field="").alpha
         # With a constant α, β is a constant too, and the results state it.
         del settings["beta"]
-        settings |= {"eta": eta} if isinstance(alpha, Decay) else {"beta": eta * alpha}
+        settings |= {"eta": eta} if isinstance(alpha, Changing) else {"beta": eta * alpha}
     return load_learner(settings, field="")
 
 

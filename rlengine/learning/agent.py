@@ -9,20 +9,30 @@ import numpy as np
 from rlengine.arrays import NONE, Bools, Floats, Records
 from rlengine.compiled import with_fixed_types
 from rlengine.inputs import InputError
-from rlengine.learning import curves
+from rlengine.learning import curves, memories
+from rlengine.learning.cursor import CURSOR
+from rlengine.learning.eligibility import lifetime
+from rlengine.learning.entry_points import learn, learn_watched
+from rlengine.learning.exploration import Method
 from rlengine.learning.learner import Learner
-from rlengine.learning.loop import Debugging, learn, learn_watched
-from rlengine.learning.q_table import ENTRY, RANKING, QTable, mark_greedy, rank_all
-from rlengine.learning.records import CHANGE, EMPTY, UPDATE, Choice, Journal
-from rlengine.learning.rule import RhoRule
-from rlengine.learning.simulation import CURSOR, begin
+from rlengine.learning.loop import Debugging
+from rlengine.learning.q_table import QTable, mark_greedy, rank_all
+from rlengine.learning.records import EMPTY, STEPS_IN_DETAIL, UPDATE, Choice, Journal
+from rlengine.learning.reference import LARGEST, MEAN
+from rlengine.learning.rule import RhoRule, Target
+from rlengine.learning.simulation import begin
 from rlengine.learning.stopping import Breakpoint, Status
 from rlengine.learning.time_scale import UNKNOWN, median_duration
+from rlengine.learning.tournament import MOST_ACTIONS_SEARCHED
 from rlengine.learning.updates import Update, Updates
 from rlengine.tasks.task import Task
 
 RECENT = 48
 """How many of its latest steps an agent keeps."""
+
+_ENTRIES_READ_PER_UPDATE = 8
+"""Reading so many entries takes about as long as a plain update."""
+_STEPS_FORESEEN = 2048
 
 _learn, _learn_watched = with_fixed_types(learn), with_fixed_types(learn_watched)
 _NO_BREAKPOINT = Breakpoint()
@@ -34,17 +44,13 @@ class Agent:
         """An agent at step 0. `field` is what an error calls the learner."""
         table = task.table
         self.task, self.learner, self.rule = task, learner, learner.rule(table, field)
-        self.cursor = np.zeros(1, CURSOR)
-        self.entries: Records = np.zeros(table.pair_count, ENTRY)
-        """For each pair: q, visits, last_delta and last_step."""
-        self.rankings = np.zeros(len(table.states), RANKING)
-        self.rankings["first"], self.rankings["end"] = table.pair_start[:-1], table.pair_start[1:]
+        self.memory = memories.blank(task, self.rule)
         self.journal = EMPTY
         """The latest steps, oldest first."""
         self.last_task, self.last_learner = task, learner
         """What was in force for the latest update; an edit since then does not change these."""
 
-        begin(self.cursor, task.sampler, seed)
+        begin(self.cursor, self.rule, task.sampler, seed)
         self.cursor["rho"] = learner.initial_rho
         self.reset_time_scale()
         if isinstance(learner.initial_q, dict):
@@ -55,6 +61,29 @@ class Agent:
 
     def __repr__(self) -> str:
         return f"Agent({self.learner.algorithm} on {self.task.title!r}, step {self.step:,})"
+
+    @property
+    def cursor(self) -> Records:
+        """An array of one `Cursor`."""
+        return self.memory.cursors
+
+    @property
+    def q_table(self) -> QTable:
+        return self.memory.table
+
+    @property
+    def entries(self) -> Records:
+        """For each pair: q, visits, last_delta and last_step."""
+        return self.memory.table.entries
+
+    @property
+    def rankings(self) -> Records:
+        return self.memory.table.rankings
+
+    @property
+    def eligible(self) -> Records:
+        """The entries that the latest step moved by their traces, oldest first, and then its own; as `Eligible`."""
+        return self.memory.table.eligible[: self.cursor["eligible_count"][0]]
 
     @property
     def step(self) -> int:
@@ -76,7 +105,7 @@ class Agent:
     def reward_rate(self) -> float | None:
         """Reward received per unit of time since the start, exploring steps included."""
         rate = float(self.cursor["reward"][0]) / float(self.cursor["time"][0]) if self.step else math.nan
-        return rate if math.isfinite(rate) else None
+        return rate if math.isfinite(rate) and self.learner.traits.acts else None
 
     @property
     def q(self) -> Floats:
@@ -84,14 +113,10 @@ class Agent:
         return self.task.table.matrix(self.entries["q"])
 
     @property
-    def q_table(self) -> QTable:
-        return QTable(self.entries, self.rankings)
-
-    @property
     def policy(self) -> Bools:
         """For each pair, whether it is greedy."""
         is_greedy = np.empty(len(self.entries), bool)
-        mark_greedy(self.q_table, is_greedy)
+        mark_greedy(self.entries, self.rankings, is_greedy)
         return is_greedy
 
     @property
@@ -106,7 +131,34 @@ class Agent:
     @property
     def nbytes(self) -> int:
         """Roughly the memory that a copy takes."""
-        return self.entries.nbytes + self.rankings.nbytes + RECENT * (UPDATE.itemsize + CHANGE.itemsize) + 4096
+        updates = RECENT + STEPS_IN_DETAIL * self.changes_per_step
+        return sum(array.nbytes for array in memories.arrays_of(self.memory)) + updates * UPDATE.itemsize + 4096
+
+    @property
+    def changes_per_step(self) -> int:
+        """The most entries that one of the next few thousand steps can change."""
+        return 1 + self.rule.planning + self._most_traced(_STEPS_FORESEEN)
+
+    @property
+    def cost_per_step(self) -> int:
+        """About how many plain updates take as long as one of the next few thousand steps, at worst."""
+        rule, table = self.rule, self.task.table
+        read = table.most_actions if self._weighs_all_actions else min(table.most_actions, MOST_ACTIONS_SEARCHED)
+        if rule.target == Target.ALL_OUTCOMES:
+            read += len(table.reward) // table.pair_count
+        return (1 + rule.planning) * (1 + read // _ENTRIES_READ_PER_UPDATE) + self._most_traced(_STEPS_FORESEEN)
+
+    @property
+    def _weighs_all_actions(self) -> bool:
+        exploration, target = self.rule.exploration, self.rule.target
+        return exploration.method != Method.EPSILON_GREEDY or target in (Target.EXPECTATION, Target.OTHER_TABLE)
+
+    def _most_traced(self, steps: int) -> int:
+        """The most entries that can have a trace at once, within the next `steps` steps."""
+        if not self.rule.has_traces:
+            return 0
+        added = min(steps, lifetime(self.rule.trace_decay * (1 if self.rule.timed else self.rule.gamma)))
+        return int(min(len(self.eligible) + added, len(self.entries)))
 
     def point(self) -> curves.Point:
         """The present step, as a point of the learning curve."""
@@ -118,15 +170,18 @@ class Agent:
 
     def copy(self) -> "Agent":
         twin = copy.copy(self)
-        twin.cursor, twin.entries, twin.rankings = (
-            array.view(np.uint8).copy().view(array.dtype) for array in (self.cursor, self.entries, self.rankings)
-        )
-        twin.journal, twin.curve = Journal.joined([self.journal.latest(RECENT)]), self.curve.copy()
+        twin.memory, twin.curve = memories.copied(self.memory), self.curve.copy()
+        twin.journal = Journal.joined([self.journal.latest(RECENT, STEPS_IN_DETAIL)])
         return twin
 
-    def new_journal(self, count: int, *, changes: bool) -> Journal:
-        """An empty journal with room for the next `count` steps, and perhaps for their changes."""
-        return Journal.with_room_for(count, changes=changes)
+    def new_journal(self, count: int, *, in_detail: bool) -> Journal:
+        """An empty journal with room for the next `count` steps, and perhaps for their details."""
+        if not in_detail:
+            return Journal.with_room_for(count)
+        planned = count * self.rule.planning
+        options = 2 * STEPS_IN_DETAIL * self.task.table.most_actions if self._weighs_all_actions else 0
+        changes = count * (1 + self._most_traced(count)) + planned
+        return Journal.with_room_for(count, changes=changes, planned=planned, options=options)
 
     def learn(
         self,
@@ -142,9 +197,11 @@ class Agent:
         agent's own `journal` and `curve` up to date is left to the caller.
         """
         self.last_task, self.last_learner = self.task, self.learner
-        arguments = (self.rule, self.task.sampler, self.q_table, self.cursor, int(count))
+        if recorded is not None:
+            self.memory = memories.with_room_for(self.memory, recorded[:count])
+        arguments = (self.rule, self.task.sampler, self.memory, int(count))
         if journal is None and recorded is None and stop is None:
-            return Status(_learn(*arguments))
+            return Status(_learn(*arguments, NONE))
         debugging = Debugging(EMPTY.updates if recorded is None else recorded, journal or EMPTY, stop or _NO_BREAKPOINT)
         return Status(_learn_watched(*arguments, debugging))
 
@@ -158,6 +215,7 @@ class Agent:
         """Go on with other settings, or on a task with the same pairs."""
         before, was_measured, was_fixed_at = self.learner, self.rule.measures_time_scale, self.learner.fixed_time_scale
         self.task, self.learner, self.rule = task, learner, learner.rule(task.table)
+        self.memory = memories.fitted(self.memory, task, self.rule)
         rescaled = (self.rule.measures_time_scale, learner.fixed_time_scale) != (was_measured, was_fixed_at)
         if rescaled:
             self.reset_time_scale()
@@ -168,9 +226,13 @@ class Agent:
         """Overwrite the entries of some pairs, then add a constant to all. An error calls the learner `field`."""
         q, reference_before = self.entries["q"], self._reference_value()
         q[list(values)] = list(values.values())
+        two_tables = self.q_table.two_tables.reshape(-1, 2).T
+        if two_tables.size:
+            two_tables[:, list(values)] = list(values.values())
         with np.errstate(over="ignore"):
             q += add
-        if not np.isfinite(q).all():
+            two_tables += add
+        if not (np.isfinite(q).all() and np.isfinite(two_tables).all()):
             raise InputError("add_to_q", "Q would overflow")
         rank_all(self.q_table)
         self._read_off_rho(reference_before, field)
@@ -183,8 +245,8 @@ class Agent:
         q = self.entries["q"]
         if self.rule.rho_rule != RhoRule.READ_OFF:
             return 0.0
-        if self.rule.reference != NONE:
-            return float(q[self.rule.reference])
+        if self.rule.reference != MEAN:
+            return float(q.max() if self.rule.reference == LARGEST else q[self.rule.reference])
         # Sum halves and then double, so that the mean of the largest floats does not overflow.
         return float(min(max(2 * math.fsum(q / (2 * len(q))), q.min()), q.max()))
 
@@ -192,7 +254,8 @@ class Agent:
         """After a change from outside the loop, do what `rule.read_off_rho` does in it."""
         if self.rule.rho_rule != RhoRule.READ_OFF:
             return
-        rho, table = float(self.cursor["rho"][0]), self.task.table
+        rho, table, values = float(self.cursor["rho"][0]), self.task.table, self.rankings["best"]
+        self.cursor["largest_q"], self.cursor["largest_q_state"] = values.max(), values.argmax()
         if not self.rule.measures_time_scale:
             rho = self._reference_value() / self.learner.fixed_time_scale
         elif change := self._reference_value() - reference_before:

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from rlengine.learning.rule import AfterEnd, RhoRule, Target
 
-TARGET_FORMULAS = {Target.MAXIMUM: "max Q(s′, ·)", Target.NEXT_ACTION: "Q(s′, a′)"}
+TARGET_FORMULAS = {
+    Target.MAXIMUM: "max Q(s′, ·)",
+    Target.NEXT_ACTION: "Q(s′, a′)",
+    Target.EXPECTATION: "Σ π(a′ | s′) Q(s′, a′)",
+    Target.OTHER_TABLE: "Q₂(s′, argmax Q₁(s′, ·))",
+    Target.ALL_OUTCOMES: "max Q(s′, ·)",
+}
+EXPLORATION_SETTINGS = {"epsilon-greedy": "epsilon", "softmax": "temperature", "ucb": "bonus"}
+"""Each way to explore, and the setting that says how much."""
 _RHO_SETTINGS = {
     RhoRule.NONE: (),
     RhoRule.LEARNED: ("beta", "eta", "time_scale", "initial_rho"),
@@ -36,8 +44,17 @@ class Algorithm:
             *(("gamma",) if self.discounts else ()),
             *(("terminal_value",) if self.after_end == AfterEnd.TERMINAL_VALUE else ()),
             *_RHO_SETTINGS[self.rho],
-            *("alpha", "epsilon", "clock", "initial_q"),
+            *(("alpha", "exploration", *EXPLORATION_SETTINGS.values()) if self.acts else ()),
+            *("clock", "initial_q"),
+            *(("trace_decay",) if self.acts and self.target != Target.OTHER_TABLE else ()),
+            *(("planning",) if self.acts and not self.on_policy else ()),
+            *(("time_limit",) if self.acts else ()),
         )
+
+    @property
+    def acts(self) -> bool:
+        """Whether it takes actions and learns from what happens, or only reads the task's table."""
+        return self.target != Target.ALL_OUTCOMES
 
     @property
     def has_rho(self) -> bool:
@@ -60,7 +77,10 @@ class Algorithm:
     @property
     def formula(self) -> str:
         rho, discount = " − ρτ" if self.has_rho else "", "γ^τ " if self.discounts else ""
-        return f"δ = r{rho} + {discount}{TARGET_FORMULAS[self.target]} − Q(s, a)"
+        target = f"r{rho} + {discount}{TARGET_FORMULAS[self.target]}"
+        if not self.acts:
+            return f"Q(s, a) = Σ p ({target})"
+        return f"δ = {target} − Q{'₁' if self.target == Target.OTHER_TABLE else ''}(s, a)"
 
 
 _SHARE_OF_UPDATES = "every pair keeps a positive share of the updates, which an ε that decays to 0 does not give"
@@ -97,6 +117,38 @@ ALGORITHMS: dict[str, Algorithm] = {
         "limit and α decays suitably (Singh, Jaakkola, Littman and Szepesvári, 2000). It is on-policy: with a constant "
         "ε it learns the values of its exploring behaviour.",
     ),
+    "expected-sarsa": Algorithm(
+        title="Expected Sarsa",
+        idea="Sarsa with the mean of Q(s′, ·) under its own exploration, in place of one action's entry.",
+        target=Target.EXPECTATION,
+        after_end=AfterEnd.TERMINAL_VALUE,
+        rho=RhoRule.NONE,
+        discounts=True,
+        proven="Proven to reach Q* under the same conditions as Sarsa, and its target varies less (van Seijen, van "
+        "Hasselt, Whiteson and Wiering, 2009). With a constant ε it learns the values of its exploring behaviour.",
+    ),
+    "double-q": Algorithm(
+        title="Double Q",
+        idea="Q-learning with two tables. A coin picks one to update, Q₁; it names the best next action, and the "
+        "other, Q₂, says what that is worth. So a lucky estimate is not taken for the best.",
+        target=Target.OTHER_TABLE,
+        after_end=AfterEnd.TERMINAL_VALUE,
+        rho=RhoRule.NONE,
+        discounts=True,
+        proven="Both tables are proven to reach Q* for γ < 1, if every pair keeps being tried and α decays suitably "
+        "(van Hasselt, 2010). On the way it may underestimate.",
+    ),
+    "value-iteration": Algorithm(
+        title="Value iteration",
+        idea="Takes no actions. It reads the task's table, and sets each entry in turn to the mean of the targets "
+        "that Q-learning samples.",
+        target=Target.ALL_OUTCOMES,
+        after_end=AfterEnd.TERMINAL_VALUE,
+        rho=RhoRule.NONE,
+        discounts=True,
+        proven="For γ < 1 and steps of length 1, each sweep multiplies the largest distance to Q* by γ or less "
+        "(Puterman, 1994).",
+    ),
     "differential-q": Algorithm(
         title="Differential Q",
         idea="R-learning with no gate: the same δ moves Q and ρ on every step.",
@@ -109,7 +161,7 @@ ALGORITHMS: dict[str, Algorithm] = {
     ),
     "rvi-q": Algorithm(
         title="RVI Q",
-        idea="Relative value iteration, sampled. ρ is read off the table: the mean of Q, or one entry.",
+        idea="Relative value iteration, sampled. ρ is read off the table: its mean, its maximum or one entry.",
         target=Target.MAXIMUM,
         after_end=AfterEnd.RESTART,
         rho=RhoRule.READ_OFF,

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from rlengine.arrays import Bools, Records
 from rlengine.compiled import compiled
-from rlengine.learning.q_table import QTable, mark_greedy
+from rlengine.learning.q_table import mark_greedy
 
 # A curve holds at most 2**_BITS points, and at least half as many once it has been thinned.
 _BITS = 7
@@ -47,7 +47,7 @@ def summarize(entries: Records, rankings: Records) -> tuple[float, NDArray[np.ui
     for entry in entries:
         visits += entry["visits"]
     is_greedy = np.empty(len(entries), np.bool_)
-    mark_greedy(QTable(entries, rankings), is_greedy)
+    mark_greedy(entries, rankings, is_greedy)
     level, packed = 0.0, np.zeros((len(entries) + 7) // 8, np.uint8)
     for pair, entry in enumerate(entries):
         level += entry["q"] * (entry["visits"] / visits if visits else 1 / len(entries))

@@ -13,6 +13,7 @@ Bits: TypeAlias = np.uint64
 """64 random bits. They serve for two decisions: `pick` reads the high half, and `is_below` the low half."""
 
 GOLDEN_RATIO = Bits(0x9E3779B97F4A7C15)
+_PLANNING, _COINS, _UNTAKEN = Bits(1), Bits(2), Bits(3)
 
 
 @inlined
@@ -38,6 +39,35 @@ def choice_bits(key: Bits, step: int) -> Bits:
 def world_bits(key: Bits, step: int) -> Bits:
     """For the outcome of a step."""
     return mix(key + Bits(2 * step + 1) * GOLDEN_RATIO)
+
+
+@inlined
+def planning_bits(key: Bits, step: int, number: int) -> Bits:
+    """For one of a step's planning updates."""
+    return mix(_stream(key, _PLANNING, step) + Bits(number) * GOLDEN_RATIO)
+
+
+@inlined
+def coin_bits(key: Bits, tossed: int) -> Bits:
+    """For Double Q's choice of a table, and of one of that table's best actions."""
+    return _stream(key, _COINS, tossed)
+
+
+@inlined
+def untaken_bits(key: Bits, step: int) -> Bits:
+    """For the a′ that Sarsa would have taken, had a time limit not cut the episode off."""
+    return _stream(key, _UNTAKEN, step)
+
+
+@inlined
+def _stream(key: Bits, name: Bits, count: int) -> Bits:
+    return mix(mix(key ^ name) + Bits(count) * GOLDEN_RATIO)
+
+
+@inlined
+def uniform(bits: Bits) -> float:
+    """A number from 0 up to 1, from the low half."""
+    return signed(bits & Bits(0xFFFFFFFF)) / 2.0**32
 
 
 @inlined

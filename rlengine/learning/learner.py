@@ -3,16 +3,31 @@
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import Discriminator, Field, Tag, TypeAdapter
 
-from rlengine.arrays import NONE, Floats
-from rlengine.inputs import BY_SHAPE, DescribedAs, Fraction, InputError, Name, Number, Spec, listing, parse
-from rlengine.learning.algorithms import ALGORITHMS, Algorithm, AlgorithmName
+from rlengine.arrays import Floats
+from rlengine.inputs import (
+    BY_SHAPE,
+    Count,
+    DescribedAs,
+    Fraction,
+    InputError,
+    Name,
+    Number,
+    Spec,
+    Whole,
+    listing,
+    parse,
+)
+from rlengine.learning.algorithms import ALGORITHMS, EXPLORATION_SETTINGS, Algorithm, AlgorithmName
 from rlengine.learning.draws import threshold
+from rlengine.learning.exploration import Exploration, Method
+from rlengine.learning.reference import LARGEST, MEAN
 from rlengine.learning.rule import Gate, RhoError, Rule
-from rlengine.learning.schedules import Decay, ScheduleSpec, schedule_of
+from rlengine.learning.schedules import Decay, NotNegative, Per, ScheduleSpec, TemperatureSpec, schedule_of
 from rlengine.learning.time_scale import TimeScale, median_duration
 from rlengine.tasks.table import Table
 
@@ -23,10 +38,14 @@ RHO_ERRORS = {
     "recomputed-own": RhoError.RECOMPUTED_OWN,
     "reward": RhoError.REWARD,
 }
+METHODS = {"epsilon-greedy": Method.EPSILON_GREEDY, "softmax": Method.SOFTMAX, "ucb": Method.UCB}
 CONVENTIONS = ("algorithm", "gate", "rho_error", "clock")
 FIXED_AT_START = ("algorithm", "initial_q", "initial_rho")
 RHO_STEP_SIZES = frozenset({"beta", "eta"})
 """The two ways to state β."""
+SWITCHED_OFF = {"exploration": "epsilon-greedy", "trace_decay": 0, "planning": 0, "time_limit": None}
+"""Values that add nothing to an algorithm. Any algorithm accepts them, and `Learner.settings` leaves them out."""
+MOST_PLANNING = 1000
 _DEFAULT_BETA = Decay(start=0.01, half_at=1000)
 
 
@@ -51,6 +70,24 @@ class Learner(Spec):
         None, description="η: in place of a β of its own, β is η times each update's α."
     )
     epsilon: ScheduleSpec = Field(0.1, description="ε: the probability of a random action in place of a best one.")
+    exploration: Literal["epsilon-greedy", "softmax", "ucb"] = Field(
+        "epsilon-greedy",
+        description="How actions are chosen: a best one, but at random with probability ε; each with probability in "
+        "proportion to exp(Q / temperature); or the one with the largest Q plus a bonus for being seldom tried.",
+    )
+    temperature: TemperatureSpec = Field(
+        1.0, description="For softmax: an action whose Q is lower by this much is e times less likely."
+    )
+    bonus: NotNegative = Field(1.0, description="For UCB: an action counts as Q + bonus × √(ln N(s) / N(s, a)).")
+    trace_decay: Fraction = Field(
+        0.0, description="λ: each δ also moves the entries that came before, less by γλ for each step back."
+    )
+    planning: Annotated[Whole, Field(le=MOST_PLANNING)] = Field(
+        0, description="Dyna: so many more updates after each real one, from outcomes that were seen before."
+    )
+    time_limit: Count | None = Field(
+        None, description="An episode restarts after so many steps. That is not an end, so V(s′) still counts."
+    )
     gamma: Fraction = Field(0.9, description="γ: what a reward is worth for each unit of time that it is delayed.")
     gate: Literal["after", "before", "none"] = Field(
         "after", description="ρ moves if the action is greedy after the Q update, was greedy before it, or always."
@@ -78,12 +115,17 @@ class Learner(Spec):
     initial_rho: Number = Field(0.0, description="What ρ is before the first step.")
     terminal_value: Number = Field(0.0, description="What the end of an episode is worth.")
     reference: Annotated[
-        Annotated[Literal["mean"], Tag("<plain>")] | Annotated[ReferenceEntry, Tag("<object>")], BY_SHAPE
-    ] = Field("mean", description="ρ is read off the table: the mean of Q, or one entry.")
+        Annotated[Literal["mean", "max"], Tag("<plain>")] | Annotated[ReferenceEntry, Tag("<object>")], BY_SHAPE
+    ] = Field("mean", description="ρ is read off the table: the mean of Q, its largest entry, or one pair's entry.")
 
     @property
     def traits(self) -> Algorithm:
         return ALGORITHMS[self.algorithm]
+
+    @property
+    def applicable(self) -> tuple[str, ...]:
+        """The names of the settings that it takes, with its algorithm and its way to explore."""
+        return _applicable(self.algorithm, self.exploration)
 
     @property
     def has_auto_time_scale(self) -> bool:
@@ -99,14 +141,15 @@ class Learner(Spec):
         left_out = {"eta" if self.eta is None else "beta"}
         if self.traits.learns_rho and self.time_scale == 1:
             left_out.add("time_scale")  # Stating β already implies a time scale of 1.
-        names = [name for name in self.traits.settings if name not in left_out]
-        values = self.model_dump(include=set(names))
+        left_out |= {name for name, value in SWITCHED_OFF.items() if getattr(self, name) == value}
+        names = [name for name in self.applicable if name not in left_out]
+        values = self.model_dump(include=set(names), exclude_none=True)
         return {name: values[name] for name in names}
 
     def named(self) -> dict[str, Any]:
         """The settings that were given, not defaulted."""
         given = (name for name in type(self).model_fields if name in self.model_fields_set)
-        return {name: value for name in given if (value := getattr(self, name)) is not None}
+        return {name: value for name in given if (value := getattr(self, name)) is not None or name != "eta"}
 
     def conventions(self) -> dict[str, str | None]:
         return {name: getattr(self, name) if name in self.traits.settings else None for name in CONVENTIONS}
@@ -115,21 +158,28 @@ class Learner(Spec):
         """A learner with what this one names, and for the rest what `base` has and the algorithm can use."""
         named = self.named()
         algorithm = named.get("algorithm", base.get("algorithm", self.algorithm))
-        applies = ALGORITHMS[algorithm].settings
-        for name in named:
-            if name not in applies:
-                raise InputError(f"{field}.{name}", f"{algorithm} has no such setting; it has {listing(applies[1:])}")
+        exploration = named.get("exploration", base.get("exploration", self.exploration))
+        applies = _applicable(algorithm, exploration)
+        for name in [name for name in named if name not in applies]:
+            if (name, named.pop(name)) not in SWITCHED_OFF.items():
+                raise InputError(f"{field}.{name}", _why_not(name, algorithm, exploration))
         if named.keys() >= RHO_STEP_SIZES:
             raise InputError(f"{field}.eta", "it sets β = ηα, so give either beta or eta")
 
         replaced = set(RHO_STEP_SIZES) if named.keys() & RHO_STEP_SIZES else set()
         beta = base.get("beta", _DEFAULT_BETA)
-        had_default_beta = base.get("eta") is None and beta in (_DEFAULT_BETA, dict(_DEFAULT_BETA))
+        had_default_beta = base.get("eta") is None and beta in (
+            _DEFAULT_BETA,
+            _DEFAULT_BETA.model_dump(exclude_none=True),
+        )
         if replaced and had_default_beta and base.get("time_scale") == "auto":
             replaced.add("time_scale")  # "auto" came with the default β, and goes with it.
         merged = {name: value for name, value in base.items() if name in applies and name not in replaced} | named
         if merged.keys() & RHO_STEP_SIZES:
             merged.setdefault("time_scale", 1.0)
+        if merged.get("planning") and merged.get("rho_error") == "reward":
+            cause = "with rho_error reward, ρ would become the mean reward of the pairs that planning draws"
+            raise InputError(f"{field}.planning", cause)
         return parse(LEARNER, merged, field)
 
     @property
@@ -168,28 +218,51 @@ class Learner(Spec):
 
     def rule(self, table: Table, field: str = "learner") -> Rule:
         """The settings as the loop reads them."""
-        traits, reference, epsilon = self.traits, NONE, schedule_of(self.epsilon)
+        traits, reference = self.traits, LARGEST if self.reference == "max" else MEAN
         if isinstance(self.reference, ReferenceEntry):
             reference = table.pair_number(self.reference.state, self.reference.action, f"{field}.reference")
         timed = self.clock == "time" and table.has_durations
+        amount = schedule_of(getattr(self, EXPLORATION_SETTINGS[self.exploration]), Per.STEP)
         return Rule(
             target=traits.target.value,
             after_end=traits.after_end.value,
             rho_rule=traits.rho.value,
             gate=GATES[self.gate if traits.gated else "none"].value,
             rho_error=RHO_ERRORS[self.rho_error].value,
-            alpha=schedule_of(self.alpha),
-            beta=schedule_of(self.beta if self.eta is None else self.eta, divided_by=self.fixed_time_scale),
+            alpha=schedule_of(self.alpha, Per.VISIT),
+            beta=schedule_of(self.beta if self.eta is None else self.eta, Per.STEP, divided_by=self.fixed_time_scale),
             beta_follows_alpha=self.eta is not None,
-            epsilon=epsilon,
-            epsilon_threshold=threshold(epsilon.start),
+            exploration=Exploration(METHODS[self.exploration].value, amount, threshold(min(amount.start, 1.0))),
+            has_traces=self.trace_decay > 0,
+            trace_decay=float(self.trace_decay),
+            planning=self.planning,
+            time_limit=self.time_limit or 0,
             gamma=float(self.gamma if traits.discounts else 1),
             terminal_value=float(self.terminal_value),
             timed=timed,
             measures_time_scale=timed and self.has_auto_time_scale,
             reference=reference,
-            reference_weight=1 / (self.fixed_time_scale * (table.pair_count if reference == NONE else 1)),
+            reference_weight=1 / (self.fixed_time_scale * (table.pair_count if reference == MEAN else 1)),
         )
+
+
+@cache
+def _applicable(algorithm: str, exploration: str) -> tuple[str, ...]:
+    of_others = {name for method, name in EXPLORATION_SETTINGS.items() if method != exploration}
+    return tuple(name for name in ALGORITHMS[algorithm].settings if name not in of_others)
+
+
+def _why_not(name: str, algorithm: str, exploration: str) -> str:
+    """Why a learner does not take a setting."""
+    traits = ALGORITHMS[algorithm]
+    if name in traits.settings:
+        method = next(method for method, setting in EXPLORATION_SETTINGS.items() if setting == name)
+        return f"it belongs to the exploration {method}, and this learner's is {exploration}"
+    if name == "planning" and traits.on_policy:
+        return f"{algorithm} cannot plan, because its target needs the action that is really taken next"
+    if name == "trace_decay" and traits.acts:
+        return f"{algorithm} cannot use traces, because each update changes only one of its two tables"
+    return f"{algorithm} has no such setting; it has {listing(_applicable(algorithm, exploration)[1:], 20)}"
 
 
 LEARNER = TypeAdapter(Learner)

@@ -3,14 +3,38 @@
 from typing import NamedTuple
 
 from rlengine.arrays import NONE, Floats, Records
-from rlengine.compiled import compiled, inlined, signed, unsigned
-from rlengine.learning.discounting import remembered_powers
-from rlengine.learning.q_table import QTable, entry_of, has_tie, rank
-from rlengine.learning.records import Journal, QUpdate, Transition, read_transition, write_step
-from rlengine.learning.rule import AfterEnd, RhoError, RhoRule, Rule, Target, update_q, update_rho
-from rlengine.learning.simulation import PAIRS_IN_CACHE, Cursor, simulate
+from rlengine.compiled import inlined, signed, unsigned
+from rlengine.learning.cursor import Cursor
+from rlengine.learning.draws import planning_bits
+from rlengine.learning.eligibility import eligible_at
+from rlengine.learning.options import note_options
+from rlengine.learning.planning import Model, recall, remember
+from rlengine.learning.q_table import QTable, entry_of, has_tie, restore_q
+from rlengine.learning.records import (
+    STEPS_IN_DETAIL,
+    Change,
+    Journal,
+    QUpdate,
+    Transition,
+    append_change,
+    ends_episode,
+    read_transition,
+    write_update,
+)
+from rlengine.learning.rule import Rule, Target, traced_by, update_q, update_rho
+from rlengine.learning.simulation import simulate
 from rlengine.learning.stopping import Breakpoint, Status, is_met, overflows
+from rlengine.learning.value_iteration import back_up, next_in_sweep
 from rlengine.tasks.sampling import Sampler
+
+
+class Memory(NamedTuple):
+    """All that learning changes."""
+
+    cursors: Records
+    """One `Cursor`."""
+    table: QTable
+    model: Model
 
 
 class Debugging(NamedTuple):
@@ -19,55 +43,132 @@ class Debugging(NamedTuple):
     recorded: Records
     """Unless it is empty: the transitions to learn from, as `UPDATE`, in place of simulated ones."""
     journal: Journal
-    """Receives the steps. It has room for all of their updates or for none, and likewise for their changes."""
+    """Receives the steps. Each of its lists has room for all that they add to it, or for nothing."""
     stop: Breakpoint
 
 
 @inlined
 def take_steps(
-    rule: Rule, sampler: Sampler, table: QTable, cursor: Cursor, powers: Floats, count: int, debugging: Debugging | None
+    rule: Rule,
+    sampler: Sampler,
+    memory: Memory,
+    powers: Floats,
+    count: int,
+    last_episode: int,
+    debugging: Debugging | None,
 ) -> int:
     """Take up to `count` steps in place, and return a `Status`. Without `debugging`, its parts are not compiled in."""
+    cursor, table, model = memory.cursors[0], memory.table, memory.model
     step, state, rho, time_scale = cursor.step, cursor.state, cursor.rho, cursor.time_scale
-    status, changes_written = Status.FINISHED, 0
+    status, changes_written, options_written = Status.FINISHED, 0, 0
     for done in range(count):
         if debugging is not None and len(debugging.recorded):
             record = debugging.recorded[unsigned(done)]
             transition = read_transition(record, step + 1, signed(record.choice))
+        elif rule.target == Target.ALL_OUTCOMES:
+            transition = next_in_sweep(sampler, table, step + 1, state)
         else:
             transition = simulate(rule, sampler, table, cursor, step + 1, state)
         was_tied = has_tie(table, transition.state)  # For the breakpoint on a change of the greedy action.
+        if debugging is not None and len(debugging.journal.options) and count - done <= STEPS_IN_DETAIL:
+            options = debugging.journal.options
+            options_written = note_options(options, options_written, rule.exploration, table, cursor, transition)
 
-        q_update = update_q(rule, table, powers, rho, transition)
-        rho_update = update_rho(rule, rho, time_scale, transition, q_update)
+        if rule.target == Target.ALL_OUTCOMES:
+            q_update = back_up(rule, sampler, table, powers, transition)
+        else:
+            q_update = update_q(rule, table, cursor, powers, rho, transition)
+        rho_update = update_rho(rule, table, cursor, rho, time_scale, transition, q_update)
 
         reward, time = cursor.reward + transition.reward, cursor.time + transition.duration
         if overflows(q_update.q_after, rho_update.rho_after, reward, time):
-            take_back(table, transition, q_update)
+            take_back(rule, table, cursor, transition, q_update)
             status = Status.DIVERGED
             break
-        step, state, rho = step + 1, transition.resume_state, rho_update.rho_after
-        cursor.reward, cursor.time = reward, time
-        cursor.pending = transition.next_pair if rule.target == Target.NEXT_ACTION else NONE
-        time_scale = rho_update.time_scale if rho_update.rho_updated else time_scale
+        rho, time_scale = rho_update.rho_after, rho_update.time_scale if rho_update.rho_updated else time_scale
         count_visit(table, transition, q_update)
+
+        if len(model.shelves):
+            remember(model, sampler, cursor, transition)
+            rho, time_scale, is_finite = plan(rule, memory, powers, rho, time_scale, step + 1, done, debugging)
+            if not is_finite:
+                status = Status.DIVERGED
+                break
+
+        step, state, cursor.reward, cursor.time = step + 1, transition.resume_state, reward, time
+        is_chosen = rule.target == Target.NEXT_ACTION and not transition.truncated
+        cursor.pending = transition.next_pair if is_chosen else NONE
         count_episode(cursor, transition)
 
         if debugging is not None:
-            changes_written = write_step(debugging.journal, done, changes_written, transition, q_update, rho_update)
+            journal = debugging.journal
+            if len(journal.updates):
+                write_update(journal.updates[unsigned(done)], transition, q_update, rho_update)
+            if len(journal.changes):
+                changes_written = write_changes(journal, done, changes_written, rule, memory, transition, q_update)
             if is_met(debugging.stop, transition, q_update, rho_update, was_tied != has_tie(table, transition.state)):
                 status = Status.STOPPED
                 break
+        elif ends_episode(transition) and cursor.episodes == last_episode:
+            status = Status.STOPPED
+            break
 
     cursor.step, cursor.state, cursor.rho, cursor.time_scale = step, state, rho, time_scale
     return status.value
 
 
 @inlined
-def take_back(table: QTable, transition: Transition, q_update: QUpdate) -> None:
-    """Undo `update_q`."""
-    entry_of(table, transition.pair).q = q_update.q_before
-    rank(table, transition.state)
+def plan(
+    rule: Rule,
+    memory: Memory,
+    powers: Floats,
+    rho: float,
+    time_scale: float,
+    step: int,
+    done: int,
+    debugging: Debugging | None,
+) -> tuple[float, float, bool]:
+    """Dyna: make a step's planning updates. Returns ρ, the time scale, and whether the numbers stayed finite."""
+    cursor, table = memory.cursors[0], memory.table
+    for number in range(rule.planning):
+        transition = recall(memory.model, cursor, step, planning_bits(cursor.key, step, number))
+        q_update = update_q(rule, table, cursor, powers, rho, transition)
+        rho_update = update_rho(rule, table, cursor, rho, time_scale, transition, q_update)
+        if overflows(q_update.q_after, rho_update.rho_after, 0.0, 0.0):
+            take_back(rule, table, cursor, transition, q_update)
+            return rho, time_scale, False
+        rho, time_scale = rho_update.rho_after, rho_update.time_scale if rho_update.rho_updated else time_scale
+        entry = entry_of(table, transition.pair)
+        entry.last_delta, entry.last_step = q_update.delta, step
+        if debugging is not None and len(debugging.journal.planned):
+            write_update(debugging.journal.planned[done * rule.planning + number], transition, q_update, rho_update)
+    return rho, time_scale, True
+
+
+@inlined
+def write_changes(
+    journal: Journal, done: int, written: int, rule: Rule, memory: Memory, transition: Transition, q: QUpdate
+) -> int:
+    """List a step's changes: to its own entry, by traces, and by planning. Returns how many are then written."""
+    step = transition.step
+    written = append_change(journal.changes, written, Change(step, transition.pair, q.q_before, q.q_after))
+    for place in range(traced_by(rule, memory.cursors[0], transition)):
+        each = eligible_at(memory.table, place)
+        written = append_change(journal.changes, written, Change(step, signed(each.pair), each.q_before, each.q_after))
+    for place in range(done * rule.planning, (done + 1) * rule.planning):
+        planned = journal.planned[place]
+        change = Change(step, signed(planned.pair), planned.q_before, planned.q_after)
+        written = append_change(journal.changes, written, change)
+    return written
+
+
+@inlined
+def take_back(rule: Rule, table: QTable, cursor: Cursor, transition: Transition, q_update: QUpdate) -> None:
+    """Undo what `update_q` did to the entries of Q."""
+    restore_q(table, transition.state, transition.pair, q_update.q_before)
+    for place in range(traced_by(rule, cursor, transition)):
+        each = eligible_at(table, place)
+        restore_q(table, signed(each.state), signed(each.pair), each.q_before)
 
 
 @inlined
@@ -78,48 +179,6 @@ def count_visit(table: QTable, transition: Transition, q_update: QUpdate) -> Non
 
 @inlined
 def count_episode(cursor: Cursor, transition: Transition) -> None:
-    if transition.terminated or transition.truncated:
+    if ends_episode(transition):
         cursor.episodes += 1
         cursor.ended_step, cursor.ended_reward = transition.step, cursor.reward
-
-
-@compiled
-def learn(rule: Rule, sampler: Sampler, table: QTable, cursors: Records, count: int) -> int:
-    """Take `count` simulated steps in place, as fast as can be. Returns a `Status`."""
-    powers = remembered_powers(count if rule.timed and rule.gamma != 1 else 0)
-    # One loop, compiled three times. In the first two copies the compiler knows some switches, and drops their tests.
-    if len(table.entries) <= PAIRS_IN_CACHE and _learns_average_reward(rule):
-        if _is_plain_r_learning(rule):
-            return take_steps(rule, sampler, table, cursors[0], powers, count, None)
-        return take_steps(rule, sampler, table, cursors[0], powers, count, None)
-    return take_steps(rule, sampler, table, cursors[0], powers, count, None)
-
-
-@compiled
-def learn_watched(
-    rule: Rule, sampler: Sampler, table: QTable, cursors: Records, count: int, debugging: Debugging
-) -> int:
-    """Like `learn`, with a journal, a breakpoint, and perhaps recorded transitions."""
-    powers = remembered_powers(count if rule.timed and rule.gamma != 1 else 0)
-    return take_steps(rule, sampler, table, cursors[0], powers, count, debugging)
-
-
-@inlined
-def _learns_average_reward(rule: Rule) -> bool:
-    return (
-        rule.after_end == AfterEnd.RESTART
-        and rule.rho_rule == RhoRule.LEARNED
-        and rule.gamma == 1
-        and not rule.beta_follows_alpha
-    )
-
-
-@inlined
-def _is_plain_r_learning(rule: Rule) -> bool:
-    """Whether it is R-learning with δ reused, or Differential Q, on steps that all last 1."""
-    return (
-        rule.target == Target.MAXIMUM
-        and rule.rho_error == RhoError.REUSED
-        and not rule.timed
-        and not rule.measures_time_scale
-    )

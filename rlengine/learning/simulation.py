@@ -1,75 +1,51 @@
 """Transitions from a task: the learner chooses an action, and the task's table draws the outcome."""
 
-import numpy as np
-
 from rlengine.arrays import NONE, Records
-from rlengine.compiled import compiled, dtype_of, inlined, prefetch, signed, unsigned
-from rlengine.learning.draws import Bits, is_below, key_of, mix, pick, world_bits
-from rlengine.learning.exploration import explore
+from rlengine.compiled import compiled, inlined, prefetch, signed, unsigned
+from rlengine.learning.cursor import Cursor
+from rlengine.learning.draws import Bits, choice_bits, is_below, key_of, mix, pick, untaken_bits, world_bits
+from rlengine.learning.exploration import Decision, explore
 from rlengine.learning.q_table import QTable, ranking_of
 from rlengine.learning.records import Transition
-from rlengine.learning.rule import Rule, Target
+from rlengine.learning.rule import Rule, Target, next_decision
 from rlengine.tasks.sampling import Sampler
 
 PAIRS_IN_CACHE = 8192
 """A task with more pairs than this does not fit in the processor's cache."""
 
 
-class Cursor:
-    """Where a run stands between two steps."""
-
-    key: np.uint64
-    """Its random numbers follow from this."""
-    step: int
-    state: int
-    pending: int
-    """A pair that is already chosen for the next step, by hand or by an on-policy learner; or NONE."""
-    pending_choice: int
-    episodes: int
-    ended_step: int
-    """The step at which the last episode ended."""
-    rho: float
-    time_scale: float
-    reward: float
-    time: float
-    """The totals since the start."""
-    ended_reward: float
-    """The total reward when the last episode ended."""
-
-
-CURSOR = dtype_of(Cursor)
-
-
 @compiled
-def begin(cursors: Records, sampler: Sampler, seed: int) -> None:
+def begin(cursors: Records, rule: Rule, sampler: Sampler, seed: int) -> None:
     """Seed a blank cursor, the only one in `cursors`, and draw its start state."""
     cursor: Cursor = cursors[0]
     cursor.key, cursor.pending = key_of(seed), NONE
-    cursor.state = _draw_start(sampler, world_bits(cursor.key, 0))
+    cursor.state = 0 if rule.target == Target.ALL_OUTCOMES else _draw_start(sampler, world_bits(cursor.key, 0))
 
 
 @inlined
 def simulate(rule: Rule, sampler: Sampler, table: QTable, cursor: Cursor, step: int, state: int) -> Transition:
     """Act in `state`, and see what happens."""
     if cursor.pending == NONE:
-        pair, choice = explore(rule, table, cursor.key, step, state)
+        decision = Decision(state, step - 1, cursor.episodes, NONE)
+        pair, choice = explore(rule.exploration, table, decision, choice_bits(cursor.key, step))
     else:
         pair, choice = cursor.pending, cursor.pending_choice
 
     bits = world_bits(cursor.key, step)
     next_state, reward, duration, terminated = _draw_outcome(sampler, pair, bits)
-    resume_state = _draw_start(sampler, bits) if terminated else next_state
+    truncated = rule.time_limit != 0 and step - cursor.ended_step >= rule.time_limit and not terminated
+    resume_state = _draw_start(sampler, bits) if terminated or truncated else next_state
     if len(table.entries) > PAIRS_IN_CACHE:
         _prefetch_state(sampler, table, resume_state)
 
+    happened = (step, state, pair, choice, reward, duration, next_state, terminated, truncated, resume_state)
     next_pair = NONE
     if rule.target == Target.NEXT_ACTION:
         # As in the book, a′ is chosen before the update.
-        next_pair, cursor.pending_choice = explore(rule, table, cursor.key, step + 1, resume_state)
-    truncated = False
-    return Transition(
-        step, state, pair, choice, reward, duration, next_state, terminated, truncated, resume_state, next_pair
-    )
+        decision = next_decision(cursor, Transition(*happened, NONE))
+        bits = untaken_bits(cursor.key, step) if truncated else choice_bits(cursor.key, step + 1)
+        next_pair, cursor.pending_choice = explore(rule.exploration, table, decision, bits)
+    return Transition(*happened, next_pair)
 
 
 @inlined

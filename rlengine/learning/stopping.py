@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from rlengine.arrays import NONE
 from rlengine.compiled import inlined
-from rlengine.learning.records import QUpdate, RhoUpdate, Transition
+from rlengine.learning.records import QUpdate, RhoUpdate, Transition, ends_episode
 
 
 class Status(IntEnum):
@@ -54,7 +54,7 @@ def is_met(stop: Breakpoint, transition: Transition, q: QUpdate, rho: RhoUpdate,
     if stop.event == Event.GREEDY_CHANGES:
         was_greedy, is_greedy = q.q_before == q.best_before, q.q_after == q.best_after
         return was_greedy != is_greedy or (was_greedy and tie_changed)
-    return transition.terminated or transition.truncated
+    return ends_episode(transition)
 
 
 @inlined

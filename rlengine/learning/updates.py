@@ -21,7 +21,7 @@ class Update(TypedDict):
     step: int
     state: str
     action: str
-    choice: Literal["greedy", "explore", "manual"]
+    choice: Literal["greedy", "explore", "manual", "sweep", "planned"]
     reward: float
     duration: float
     next_state: str
@@ -40,6 +40,7 @@ class Update(TypedDict):
     gate: str | None
     rho_error: str | None
     clock: str
+    truncated: bool
 
 
 class Named(NamedTuple):
@@ -63,6 +64,8 @@ class Updates:
     learner: Learner
     changes: Records = field(default_factory=lambda: EMPTY.changes)
     """What those steps wrote to Q, of dtype `CHANGE`."""
+    planned: Records = field(default_factory=lambda: EMPTY.planned)
+    """Their planning updates, of dtype `UPDATE`."""
 
     @property
     def _fields_lacked(self) -> list[str]:
@@ -80,13 +83,14 @@ class Updates:
         """The fields of `Update`, one array each."""
         records, table = self.records, self.table
         first = np.zeros(len(records), np.int64)
+        restarts = records["terminated"] | records["truncated"]
         absent = Named((), first + NONE)
         derived = {
             "state": Named(table.all_states, records["state"]),
             "action": Named(table.actions, table.pair_action[records["pair"]]),
             "choice": Named(_CHOICES, records["choice"]),
             "next_state": Named(table.all_states, records["next_state"]),
-            "restart_state": Named(table.all_states, np.where(records["terminated"], records["resume_state"], NONE)),
+            "restart_state": Named(table.all_states, np.where(restarts, records["resume_state"], NONE)),
             **{name: Named((value,), first) if value else absent for name, value in self.learner.conventions().items()},
             **dict.fromkeys(self._fields_lacked, absent),
         }

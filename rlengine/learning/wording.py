@@ -3,11 +3,12 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from rlengine.learning.learner import Learner, ReferenceEntry
-from rlengine.learning.schedules import Decay
+from rlengine.learning.schedules import Changing, Decay, Exponential, Linear
 from rlengine.numerals import significant
 
-SYMBOLS = {"alpha": "α", "beta": "β", "epsilon": "ε", "gamma": "γ", "eta": "η"}
+SYMBOLS = {"alpha": "α", "beta": "β", "epsilon": "ε", "gamma": "γ", "eta": "η", "trace_decay": "λ"}
 _GATES = {"after": "gate after update", "before": "gate before update", "none": "no gate"}
+_EXPLORATIONS = {"epsilon-greedy": "ε-greedy", "softmax": "softmax", "ucb": "UCB"}
 _RHO_ERRORS = {
     "reused": "δ reused",
     "recomputed": "δ recomputed",
@@ -19,8 +20,12 @@ _RHO_ERRORS = {
 def setting_in_words(learner: Learner, name: str, in_full: bool = False) -> str:
     """Write one of a learner's settings, such as "γ 0.9". `in_full` also says how fast a schedule decays."""
     value = getattr(learner, name)
-    if isinstance(value, Decay):
-        return f"{SYMBOLS[name]} {value.start:.12g}, " + (f"half at {value.half_at:,.12g}" if in_full else "decaying")
+    if isinstance(value, Changing):
+        return f"{SYMBOLS.get(name, name)} {value.start:.12g}{_course_of(value, in_full)}"
+    if name == "planning":
+        return f"planning {value:,}"
+    if name == "time_limit":
+        return f"time limit {value:,}" if value else "no time limit"
     if name == "time_scale":
         return f"time scale {value}" if value == "auto" else f"time scale {value:.4g}"
     if name in SYMBOLS:
@@ -34,9 +39,22 @@ def setting_in_words(learner: Learner, name: str, in_full: bool = False) -> str:
         "gate": _GATES[learner.gate],
         "rho_error": _RHO_ERRORS[learner.rho_error],
         "clock": f"per {learner.clock.replace('time', 'unit of time')}",
-        "reference": "ρ = mean of Q",
+        "reference": f"ρ = {learner.reference} of Q",
+        "exploration": _EXPLORATIONS[learner.exploration],
         "initial_q": "own initial Q",
     }[name]
+
+
+def _course_of(schedule: Changing, in_full: bool) -> str:
+    """What follows a schedule's start, such as " to 0.1 over 500 episodes"."""
+    counted = f" {schedule.per}s" if schedule.per else ""
+    if isinstance(schedule, Decay):
+        return f", half at {schedule.half_at:,.12g}{counted}" if in_full else ", decaying"
+    if isinstance(schedule, Linear):
+        return f" to {schedule.end:.12g}" + (f" over {schedule.over:,.12g}{counted}" if in_full else "")
+    assert isinstance(schedule, Exponential)
+    each = f" each {schedule.per}" if schedule.per else ""
+    return f" to {schedule.end:.12g}" + (f", × {schedule.factor:.12g}{each}" if in_full else "")
 
 
 def differing_settings(learners: Iterable[Learner]) -> dict[str, set[str]]:

@@ -28,6 +28,7 @@ CONDITIONS = {
     "reward": Trigger(Event.REWARD_ARRIVES, "a reward arrives", ("bound",)),
     "greedy_changes": Trigger(Event.GREEDY_CHANGES, "a greedy action changes"),
     "episode_ends": Trigger(Event.EPISODE_ENDS, "an episode ends"),
+    "sweep_ends": Trigger(Event.PAIR_TRIED, "a sweep ends"),
 }
 
 
@@ -64,6 +65,8 @@ class Until(Spec):
         table, event, state_or_pair = setup.task.table, CONDITIONS[self.when].event, NONE
         if self.state and self.action:
             event, state_or_pair = Event.PAIR_TRIED, table.pair_number(self.state, self.action, "until")
+        elif self.when == "sweep_ends":
+            state_or_pair = table.pair_count - 1
         elif self.state:
             state_or_pair = table.state_number(self.state, "until.state", may_be_final=True)
         bound = -math.inf if self.bound is None else self.bound
@@ -91,6 +94,8 @@ class Until(Spec):
             raise InputError("until.when", f"{learner.algorithm} has no ρ")
         if self.when == "gate_shut" and not learner.traits.gated:
             raise InputError("until.when", f"{learner.algorithm} has no gate")
+        if self.when == "sweep_ends" and learner.traits.acts:
+            raise InputError("until.when", f"{learner.algorithm} does not sweep; value-iteration does")
 
 
 UNTIL = TypeAdapter(Until)

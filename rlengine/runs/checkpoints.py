@@ -6,6 +6,7 @@ _MOST_BYTES = 256 * 2**20
 _MOST_KEPT = 256
 _CHECKPOINTS_PER_BOOKMARK = 8
 _LEAST_SPACING = 2**16
+"""In plain updates; see `Moment.cost_per_step`."""
 # Copying a moment should cost little beside the steps that lead to the next one.
 _STEPS_PER_BYTE = 1 / 8
 
@@ -17,8 +18,8 @@ class Checkpoints:
         self._moments = {0: start}
         self._bookmarks: dict[int, Moment] = {}
         self._most = max(2, min(_MOST_KEPT, _MOST_BYTES // start.nbytes))
-        self.spacing = _LEAST_SPACING
-        while self.spacing < start.nbytes * _STEPS_PER_BYTE:
+        self.spacing, cost = 1, start.cost_per_step
+        while self.spacing * cost < max(_LEAST_SPACING, start.nbytes * _STEPS_PER_BYTE):
             self.spacing *= 2
 
     @property

@@ -88,7 +88,6 @@ def entry_history(run: Run, state: str, action: str, step: int | None = None, si
 
 
 def _updated_values(run: Run, pair: int, last: int, side: int) -> dict[int, float]:
-    changes = joined([batch.changes for batch in run.replay(1, last, side)], CHANGE)
-    own = changes[changes["pair"] == pair]
+    own = joined([batch.changes[batch.changes["pair"] == pair] for batch in run.replay(1, last, side)], CHANGE)
     shown = own[:: 1 + len(own) // _MOST_POINTS]
     return dict(zip(shown["step"].tolist(), shown["after"].tolist(), strict=True))

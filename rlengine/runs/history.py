@@ -4,10 +4,7 @@ import bisect
 import copy
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
 from rlengine.learning import curves
-from rlengine.learning.agent import RECENT
 from rlengine.learning.records import Journal
 from rlengine.learning.stopping import Status
 from rlengine.learning.updates import Updates
@@ -17,14 +14,15 @@ from rlengine.runs.interventions import Intervention, Setup, apply
 from rlengine.runs.moment import Ending, Moment, SideBreakpoint
 from rlengine.tasks.task import NO_MAX_SIZE
 
-_UPDATES_AT_ONCE = 2**14
+_UPDATES_AT_ONCE, _CHANGES_AT_ONCE = 2**14, 2**17
+# The other lengths are in plain updates; see `Moment.cost_per_step`.
 # A long replay leaves a bookmark a little before its end, because the steps next to it are asked for next.
 _LONG_REPLAY, _BOOKMARK_LEAD = 2**16, 2**12
 _INTERVENTIONS_PER_BOOKMARK = 256
 _QUICK_TO_REPLAY_IN_FULL = 2**23
-_STEPS_COUNTED_ON = 2**28
-# Work is counted in Q entries read, and a step may read all of one state's. This pauses every 10 ms or so.
-_WORK_PER_STEP, _WORK_PER_PAUSE = 8, 2**23
+_UPDATES_COUNTED_ON = 2**28
+_UPDATES_PER_PAUSE = 2**20
+"""That takes 10 ms or so."""
 
 
 class History:
@@ -33,8 +31,6 @@ class History:
         self.setups = [Setup(start.task, tuple(agent.learner for agent in start.agents))]
         """The task and the learners in force at the start, and then after each intervention."""
         self.checkpoints = Checkpoints(start.copy())
-        most_actions = int(np.diff(start.task.table.pair_start).max())
-        self._steps_per_pause = max(_WORK_PER_PAUSE // ((most_actions + _WORK_PER_STEP) * len(start.agents)), 1)
 
     def add(self, intervention: Intervention, setup: Setup) -> None:
         """`setup` is what is in force after it."""
@@ -71,13 +67,14 @@ class History:
 
     def milestones(self, last: int) -> range:
         """Evenly spaced steps before `last` that are quick to visit one after another."""
-        return range(0, last, curves.stride(last) if last <= _QUICK_TO_REPLAY_IN_FULL else self.checkpoints.spacing)
+        is_quick = last * self.checkpoints.nearest(last).cost_per_step <= _QUICK_TO_REPLAY_IN_FULL
+        return range(0, last, curves.stride(last) if is_quick else self.checkpoints.spacing)
 
     def moment_at(self, step: int) -> Moment:
         """A new moment, replayed from the nearest checkpoint."""
         moment = self.checkpoints.nearest(step).copy()
-        if step - moment.step > _LONG_REPLAY:
-            self.play(moment, step - _BOOKMARK_LEAD)
+        if (step - moment.step) * (cost := moment.cost_per_step) > _LONG_REPLAY:
+            self.play(moment, step - _BOOKMARK_LEAD // cost)
             self.checkpoints.bookmark(moment)
         self.play(moment, step)
         return moment
@@ -86,17 +83,20 @@ class History:
         """One learner's steps from `first` to `last`, in batches. An edit ends a batch."""
         moment = self.moment_at(first - 1)
         while moment.step < last:
-            learner, end, parts = moment.agents[side].learner, min(last, moment.step + _UPDATES_AT_ONCE), []
+            at_once = min(
+                _UPDATES_AT_ONCE, 1 + _CHANGES_AT_ONCE // max(each.changes_per_step for each in moment.agents)
+            )
+            learner, end, parts = moment.agents[side].learner, min(last, moment.step + at_once), []
             end = next((each.step for each in self._due(moment, end) if each.edit), end)
             # In pieces, or each chosen action would copy all the records before it.
             for step in [*(each.shows_at for each in self._due(moment, end - 1)), end]:
                 count = step - moment.step
                 self.play(moment, step, keep=count)
                 parts.append(moment.agents[side].journal.latest(count))
-            updates, changes = Journal.joined(parts)
-            yield Updates(updates, moment.task.table, learner, changes)
+            updates, changes, planned, _ = Journal.joined(parts)
+            yield Updates(updates, moment.task.table, learner, changes, planned)
 
-    def play(self, moment: Moment, last_step: int, stop: SideBreakpoint | None = None, keep: int = RECENT) -> Ending:
+    def play(self, moment: Moment, last_step: int, stop: SideBreakpoint | None = None, keep: int = 0) -> Ending:
         """Bring a moment to `last_step`, through the interventions on the way, leaving checkpoints behind."""
         while True:
             due = next(self._due(moment, last_step), None)
@@ -108,9 +108,10 @@ class History:
                 return Ending(Status.FINISHED, last_step)
             else:
                 # A breakpoint may end it at any step, and the user may interrupt what takes long.
-                self.checkpoints.make_room(min(last_step, moment.step + (1 if stop else _STEPS_COUNTED_ON)))
+                cost = moment.cost_per_step
+                self.checkpoints.make_room(min(last_step, moment.step + (1 if stop else _UPDATES_COUNTED_ON // cost)))
                 checkpoint = self.checkpoints.following(moment.step)
-                end = min(due.step if due else last_step, checkpoint, moment.step + self._steps_per_pause)
+                end = min(due.step if due else last_step, checkpoint, moment.step + 1 + _UPDATES_PER_PAUSE // cost)
                 ending = moment.advance(end, stop, keep)
                 if ending.status != Status.FINISHED:
                     return ending

@@ -50,13 +50,13 @@ class Edit(Spec):
 
     def given(self) -> dict[str, Any]:
         """The fields that were named, as JSON would hold them."""
-        return self.as_json(exclude_none=True)
+        return {name: value for name, value in self.as_json().items() if value is not None}
 
-    def as_json(self, *, exclude_none: bool = False) -> dict[str, Any]:
+    def as_json(self) -> dict[str, Any]:
         """The fields that were set. Packed rows hold only what JSON can, so they stay as they are."""
         rows = self.task.get("rows")
         packed = {"task": {"rows"}} if isinstance(rows, PackedList) else None
-        fields = self.model_dump(mode="json", exclude_unset=True, exclude_none=exclude_none, exclude=packed)
+        fields = self.model_dump(mode="json", exclude_unset=True, exclude=packed)
         if packed:
             fields["task"]["rows"] = rows
         return fields

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from rlengine.arrays import Bools, Records
 from rlengine.learning import curves
 from rlengine.learning.agent import RECENT, Agent
-from rlengine.learning.records import Journal
+from rlengine.learning.records import STEPS_IN_DETAIL, Journal
 from rlengine.learning.stopping import Breakpoint, Status
 from rlengine.runs.sources import TransitionSource
 from rlengine.tasks.task import Task
@@ -59,6 +59,11 @@ class Moment:
     def nbytes(self) -> int:
         return sum(agent.nbytes for agent in self.agents)
 
+    @property
+    def cost_per_step(self) -> int:
+        """About how many plain updates take as long as one step of all the agents."""
+        return sum(agent.cost_per_step for agent in self.agents)
+
     def copy(self) -> "Moment":
         return replace(self, agents=[agent.copy() for agent in self.agents])
 
@@ -68,12 +73,12 @@ class Moment:
             return np.not_equal(one, other)
         return np.logical_not(np.isclose(one, other, rtol=self.rounding, atol=self.rounding))
 
-    def advance(self, end: int, stop: SideBreakpoint | None = None, keep: int = RECENT) -> Ending:
-        """Step to `end`, keeping the last `keep` steps in each agent's journal.
+    def advance(self, end: int, stop: SideBreakpoint | None = None, keep: int = 0) -> Ending:
+        """Step to `end`. Each agent's journal then has its recent steps, and at least the last `keep` in detail.
 
         If it ends in any other way, the agents may stand at different steps, and this moment must be thrown away.
         """
-        step, stride, kept_from = self.step, curves.stride(end), end - keep
+        step, stride, kept_from = self.step, curves.stride(end), end - max(keep, RECENT)
         if stride != curves.stride(step):
             for agent in self.agents:
                 agent.curve = curves.thinned(agent.curve, end)
@@ -85,7 +90,7 @@ class Moment:
             # Rivals that share transitions read the first agent's journal.
             journaled = len(self.agents) if keeping or self._agents_agree else int(self.shared)
             count = min(count, _RECORDED_AT_ONCE) if journaled else count
-            journals = [agent.new_journal(count, changes=keeping) for agent in self.agents[:journaled]]
+            journals = [agent.new_journal(count, in_detail=keeping) for agent in self.agents[:journaled]]
             if (ending := self._learn(step, count, journals, stop)).status != Status.FINISHED:
                 return ending
             step += count
@@ -95,7 +100,7 @@ class Moment:
                 if step == next_point:
                     agent.curve.append(agent.point())
         for agent, parts in zip(self.agents, kept, strict=True):
-            agent.journal = Journal.joined(parts).latest(max(keep, RECENT))
+            agent.journal = Journal.joined(parts).latest(max(keep, RECENT), max(keep, STEPS_IN_DETAIL))
         return Ending(Status.FINISHED, end)
 
     @property

@@ -8,16 +8,17 @@ import io
 
 import numpy as np
 
+from rlengine.learning.cursor import CURSOR
 from rlengine.learning.curves import TOTALS, Point
-from rlengine.learning.q_table import ENTRY, RANKING, rank_all
-from rlengine.learning.records import CHANGE, UPDATE, Journal
-from rlengine.learning.simulation import CURSOR
+from rlengine.learning.memories import MEMORY_DTYPES, arrays_of, from_arrays
+from rlengine.learning.records import JOURNAL_DTYPES, Journal
 from rlengine.runs.moment import Moment
 
 _POINT = np.dtype([(name, CURSOR[name]) for name in TOTALS] + [("level", "f8"), ("policy_bytes", "i8")])
-_PACKED = (CURSOR, ENTRY, UPDATE, CHANGE, _POINT, np.dtype(np.uint8))
+_CURVE_DTYPES = (_POINT, np.dtype(np.uint8))
+_PACKED = (*MEMORY_DTYPES, *JOURNAL_DTYPES, *_CURVE_DTYPES)
 
-LAYOUT_STAMP = hashlib.sha256(repr([dtype.descr for dtype in (*_PACKED, RANKING)]).encode()).digest()[:8]
+LAYOUT_STAMP = hashlib.sha256(repr([dtype.descr for dtype in _PACKED]).encode()).digest()[:8]
 
 
 def pack(moment: Moment) -> bytes:
@@ -28,7 +29,7 @@ def pack(moment: Moment) -> bytes:
     for agent in moment.agents:
         points = np.array([(*point[:-1], len(point.packed_policy)) for point in agent.curve], _POINT)
         policies = np.frombuffer(b"".join(point.packed_policy for point in agent.curve), np.uint8)
-        for array in (agent.cursor, agent.entries, *agent.journal, points, policies):
+        for array in (*arrays_of(agent.memory), *agent.journal, points, policies):
             np.save(packed, array.view(np.uint8))
     return packed.getvalue()
 
@@ -44,10 +45,9 @@ def unpack(data: bytes, start: Moment) -> Moment | None:
     moment, (applied, parted_at) = start.copy(), np.load(packed).tolist()
     moment.applied, moment.parted_at = applied, parted_at or None
     for agent in moment.agents:
-        agent.cursor, agent.entries, updates, changes, points, policies = (
-            np.load(packed).view(each) for each in _PACKED
-        )
-        agent.journal, policy_bytes = Journal(updates, changes), io.BytesIO(policies.tobytes())
+        agent.memory = from_arrays(np.load(packed).view(each) for each in MEMORY_DTYPES)
+        agent.journal = Journal._make(np.load(packed).view(each) for each in JOURNAL_DTYPES)
+        points, policies = (np.load(packed).view(each) for each in _CURVE_DTYPES)
+        policy_bytes = io.BytesIO(policies.tobytes())
         agent.curve = [Point._make([*point[:-1], policy_bytes.read(point[-1])]) for point in points.tolist()]
-        rank_all(agent.q_table)
     return moment

@@ -148,6 +148,8 @@ class Run(Displayable):
         """Take one step with this action, and return the run. A rival that acts takes it too, where it is legal."""
         if isinstance(self.head.source, Recorded):
             raise InputError("action", "this run's transitions are recorded, so no action can be chosen")
+        if not self.learner.traits.acts:
+            raise InputError("action", f"{self.learner.algorithm} takes no actions: it sweeps the task's table")
         _, action = self.task.table.pair_names(self.task.table.pair_number(self.state, action))
         if not self.diverged:
             self.history.add(Intervention(step=self.steps, action=action), self.history.setups[-1])
@@ -289,6 +291,9 @@ def check_learners(learners: Sequence[Learner], shared: bool, recorded: bool) ->
     if shared and len(learners) == 1:
         raise InputError("shared", "there are no rivals to share transitions with")
     for side, learner in enumerate(learners):
+        if not learner.traits.acts and (recorded or shared):
+            cause = f"{learner.algorithm} reads the task's table, so it neither makes transitions nor learns from them"
+            raise InputError(f"{learner_field(side)}.algorithm", cause)
         if learner.traits.on_policy and (recorded or (shared and side)):
             cause = f"{learner.algorithm} is on-policy, so it can lead but not learn from another's transitions"
             raise InputError(f"{learner_field(side)}.algorithm", cause)

@@ -46,6 +46,7 @@ class Recorded:
         self._updates, self.length = updates.copy(), len(updates)
         counts = {"pair": table.pair_count, "next_state": len(table.all_states), "resume_state": len(table.states)}
         in_range = all(((updates[name] >= 0) & (updates[name] < count)).all() for name, count in counts.items())
+        in_range &= (updates["next_state"][~updates["terminated"]] < len(table.states)).all()
         if not in_range or (table.pair_state[updates["pair"]] != updates["state"]).any():
             raise InputError("transitions", "they come from a task with other states or actions")
 

@@ -76,6 +76,11 @@ class Table:
         return np.repeat(np.arange(len(self.states)), np.diff(self.pair_start))
 
     @cached_property
+    def most_actions(self) -> int:
+        """How many legal actions the state with the most of them has."""
+        return int(np.diff(self.pair_start).max())
+
+    @cached_property
     def row_pair(self) -> Ints:
         return np.repeat(np.arange(self.pair_count), np.diff(self.row_start))
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from rlengine.arrays import NONE, Floats, Records
 from rlengine.compiled import compiled, inlined, signed, unsigned
+from rlengine.learning.cursor import Cursor
 from rlengine.learning.discounting import remembered_powers
 from rlengine.learning.loop import count_visit, take_back
 from rlengine.learning.q_table import QTable, ranking_of
 from rlengine.learning.records import Choice, QUpdate, RhoUpdate, Transition, write_update
 from rlengine.learning.rule import Gate, Rule, update_q, update_rho
-from rlengine.learning.simulation import Cursor
 from rlengine.learning.stopping import overflows
 from rlengine.traces.ties import Ties, TieState, is_near_tie, settle_by_next_row, settle_by_rho
 from rlengine.traces.tolerance import (
@@ -72,11 +72,11 @@ def compare_rows(
             cursor.rho += settle_by_next_row(ties, printed, row, q, allowed)
 
         runner_up = ranking_of(table, transition.state).runner_up
-        q = update_q(rule, table, powers, cursor.rho, transition)
-        rho = update_rho(rule, cursor.rho, cursor.time_scale, transition, q)
+        q = update_q(rule, table, cursor, powers, cursor.rho, transition)
+        rho = update_rho(rule, table, cursor, cursor.rho, cursor.time_scale, transition, q)
         reward, time = cursor.reward + transition.reward, cursor.time + transition.duration
         if overflows(q.q_after, rho.rho_after, reward, time):
-            take_back(table, transition, q)
+            take_back(rule, table, cursor, transition, q)
             return row, OVERFLOW
 
         allowed, by_rule = tolerance_of(rule, drift, printed, row, transition.reward, q, rho), rho
@@ -121,9 +121,9 @@ def _trial_update(
     rule: Rule, table: QTable, powers: Floats, cursor: Cursor, transition: Transition
 ) -> tuple[QUpdate, RhoUpdate]:
     """What the rule would make of a transition. The table is left as it was."""
-    q = update_q(rule, table, powers, cursor.rho, transition)
-    rho = update_rho(rule, cursor.rho, cursor.time_scale, transition, q)
-    take_back(table, transition, q)
+    q = update_q(rule, table, cursor, powers, cursor.rho, transition)
+    rho = update_rho(rule, table, cursor, cursor.rho, cursor.time_scale, transition, q)
+    take_back(rule, table, cursor, transition, q)
     return q, rho
 
 

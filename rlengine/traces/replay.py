@@ -172,8 +172,12 @@ def _state_after_end(agent: Agent, numbered: NumberedLog, mistake: Mistake) -> I
 
 def _add_final_state(agent: Agent, value: float) -> int:
     """Give the agent one more state, with one entry that holds `value` and that no row updates. Returns its number."""
-    agent.entries = np.resize(agent.entries, len(agent.entries) + 1)
-    agent.rankings = np.resize(agent.rankings, len(agent.rankings) + 1)
+    table = agent.q_table
+    entries, rankings = (np.resize(each, len(each) + 1) for each in (table.entries, table.rankings))
+    two_tables = np.append(table.two_tables, [value, value]) if len(table.two_tables) else table.two_tables
+    agent.memory = agent.memory._replace(
+        table=table._replace(entries=entries, rankings=rankings, two_tables=two_tables)
+    )
     agent.entries["q"][-1] = value
     agent.rankings["first"][-1], agent.rankings["end"][-1] = len(agent.entries) - 1, len(agent.entries)
     rank_all(agent.q_table)

@@ -7,7 +7,7 @@ import pytest
 
 import rlengine as rl
 from rlengine.learning.records import Choice
-from tests.support.tasks import row, table, updates_of
+from tests.support.tasks import ACTING_ALGORITHMS, row, table, updates_of
 
 STEPS = 30_000
 
@@ -27,14 +27,14 @@ def choices(values, **settings):
     return rl.Run(spec, {"alpha": 0, "initial_q": q, **settings}).step(STEPS).updates()
 
 
-@pytest.mark.parametrize("algorithm", rl.ALGORITHMS)
+@pytest.mark.parametrize("algorithm", ACTING_ALGORITHMS)
 @pytest.mark.parametrize("values", [(1, 1, 1, 0), (0, 1, 1, 1), (1, 0, 1, 1), (2, 2, 2), (1, 1 + 2**-52, 1)])
 def test_exact_ties_are_drawn_uniformly(algorithm, values):
     shares = {action: (value == max(values)) / values.count(max(values)) for action, value in enumerate(values)}
     assert_shares(choices(values, algorithm=algorithm, epsilon=0)["pair"].tolist(), shares)
 
 
-@pytest.mark.parametrize("algorithm", rl.ALGORITHMS)
+@pytest.mark.parametrize("algorithm", ACTING_ALGORITHMS)
 def test_exploring_may_take_any_legal_action(algorithm):
     updates = choices((0, 1, 0), algorithm=algorithm, epsilon=0.3)
     shares = {(1, Choice.GREEDY): 0.7} | {(action, Choice.EXPLORE): 0.1 for action in range(3)}

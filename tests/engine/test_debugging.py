@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import rlengine as rl
-from tests.support.tasks import outcomes, random_table, row, table, updates_of
+from tests.support.tasks import ACTING_ALGORITHMS, outcomes, random_table, row, table, updates_of
 
 TASK = random_table(2)
 
@@ -184,7 +184,7 @@ def test_impossible_sides_are_refused(sides, message):
         rl.Run("forest", **sides)
 
 
-@pytest.mark.parametrize("algorithm", rl.ALGORITHMS)
+@pytest.mark.parametrize("algorithm", ACTING_ALGORITHMS)
 def test_a_run_that_overflows_stops_at_its_last_finite_step(algorithm):
     spec = table(row("s", "a", "s", 1e307), row("s", "b", "s", 2e307))
     whole, single = rl.Run(spec, algorithm).step(100_000), rl.Run(spec, algorithm)

@@ -15,7 +15,7 @@ from rlengine.runs import history as history_module
 from rlengine.runs.interventions import Intervention
 from rlengine.runs.packing import pack, unpack
 from rlengine.runs.spec import RUN_SPEC, spec_of
-from tests.support.tasks import random_table, updates_of
+from tests.support.tasks import ACTING_ALGORITHMS, random_table, updates_of
 
 
 def everything(run, moment):
@@ -57,6 +57,8 @@ def an_edit(run, draw):
         "gate": {"learner": {"gate": "before", "rho_error": "recomputed"}},
         "gamma": {"learner": {"gamma": draw.random()}},
         "beta": {"rho": draw.random()},
+        "trace_decay": {"learner": {"trace_decay": draw.choice([0, 0.5])}},
+        "planning": {"learner": {"planning": draw.choice([0, 2]), "time_limit": draw.choice([None, 6])}},
         "reference": {"learner": {"reference": {"state": state, "action": action}}},
     }
     edits = [
@@ -71,7 +73,7 @@ def an_edit(run, draw):
 
 
 MOVES = st.sampled_from(["step", "step", "leap", "until", "act", "act", "edit", "edit", "fork", "store", "restart"])
-LEARNERS = st.lists(st.sampled_from(list(rl.ALGORITHMS)), min_size=1, max_size=3)
+LEARNERS = st.lists(st.sampled_from(ACTING_ALGORITHMS), min_size=1, max_size=3)
 
 
 @pytest.mark.parametrize("crowded", [False, True], ids=["as shipped", "checkpoints every few steps"])

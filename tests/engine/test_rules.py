@@ -1,94 +1,12 @@
 """The loop against a plain statement of each rule."""
 
 import itertools
-from collections import Counter
-from statistics import fmean
 
 import pytest
 
 import rlengine as rl
-from tests.support.tasks import random_table, row, table, updates_of
-
-
-def scheduled(schedule, earlier):
-    if isinstance(schedule, dict):
-        return schedule["start"] * schedule["half_at"] / (schedule["half_at"] + earlier)
-    return schedule
-
-
-class PlainLearner:
-    def __init__(self, spec, settings):
-        self.settings, self.visits, self.q = settings, Counter(), {}
-        self.time_scale = settings.get("time_scale", 1) if settings["clock"] == "time" else 1
-        self.measures = self.time_scale == "auto"
-        for each in spec["rows"]:
-            self.q.setdefault(each["state"], {})[each["action"]] = settings["initial_q"]
-        self.rho = self.read_off() if "reference" in settings else settings.get("initial_rho")
-
-    def value(self, state):
-        return max(self.q[state].values())
-
-    def read_off(self):
-        if self.time_scale == "auto":
-            return 0
-        reference = self.settings["reference"]
-        if reference == "mean":
-            return fmean(value for values in self.q.values() for value in values.values()) / self.time_scale
-        return self.q[reference["state"]][reference["action"]] / self.time_scale
-
-    def learn(self, seen, next_action):
-        settings, rho = self.settings, self.rho
-        s, a, r = seen["state"], seen["action"], seen["reward"]
-        onward = seen["restart_state"] if seen["terminated"] else seen["next_state"]
-        tau = seen["duration"] if settings["clock"] == "time" else 1
-        q, v = self.q[s][a], self.value(onward)
-        match settings["algorithm"]:
-            case "r-learning" | "differential-q" | "rvi-q":
-                delta = r - rho * tau + v - q
-            case "q-learning":
-                v = settings["terminal_value"] if seen["terminated"] else v
-                delta = r + settings["gamma"] ** tau * v - q
-            case "sarsa":
-                v = settings["terminal_value"] if seen["terminated"] else self.q[onward][next_action]
-                delta = r + settings["gamma"] ** tau * v - q
-            case "centered-q":
-                delta = r - rho * tau + settings["gamma"] ** tau * v - q
-            case "differential-sarsa":
-                v = self.q[onward][next_action]
-                delta = r - rho * tau + v - q
-
-        was_greedy, alpha = q == self.value(s), scheduled(settings["alpha"], self.visits[s, a])
-        self.q[s][a] += alpha * delta
-        self.visits[s, a] += 1
-        expected = {"next_value": v, "delta": delta, "alpha": alpha, "q_before": q, "q_after": self.q[s][a]}
-
-        if "beta" in settings or "eta" in settings:
-            beta = settings["eta"] * alpha if "eta" in settings else scheduled(settings["beta"], seen["step"] - 1)
-            scale = self.time_scale
-            if self.measures:
-                scale = tau if scale == "auto" else (1 - beta) * scale + beta * tau
-            beta /= scale
-            gates = {"after": self.q[s][a] == self.value(s), "before": was_greedy, "none": True}
-            errors = {
-                "reused": delta,
-                "recomputed": r - rho * tau + self.value(onward) - self.value(s),
-                "recomputed-own": r - rho * tau + v - self.value(s),
-                "reward": r - rho * tau,
-            }
-            if is_open := gates[settings.get("gate", "none")]:
-                self.time_scale = scale
-                self.rho += beta * errors[settings.get("rho_error", "reused")]
-            return expected | {"beta": beta, "rho_updated": is_open, "rho_before": rho, "rho_after": self.rho}
-        if "reference" in settings:
-            if self.measures:
-                weight = alpha / sum(map(len, self.q.values()))
-                self.time_scale = tau if seen["step"] == 1 else (1 - weight) * self.time_scale + weight * tau
-                self.rho += weight * delta / self.time_scale
-            else:
-                self.rho = self.read_off()
-            return expected | {"beta": None, "rho_before": rho, "rho_after": self.rho}
-        return expected | dict.fromkeys(("beta", "rho_updated", "rho_before", "rho_after"))
-
+from tests.support.plain_learner import PlainLearner
+from tests.support.tasks import ACTING_ALGORITHMS, random_table, row, table, updates_of
 
 CONVENTIONS = itertools.product(("after", "before", "none"), ("reused", "recomputed", "recomputed-own", "reward"))
 LEARNERS = [
@@ -133,7 +51,9 @@ def test_every_update_follows_the_plain_rule(learner, schedules, clock):
         run = rl.Run(spec, named | {"clock": clock}, seed).step(400)
         plain = PlainLearner(spec, run.learner.settings() | named)
         for seen, following in itertools.pairwise(updates_of(run)):
-            expected = plain.learn(seen, following["action"])
+            expected = plain.update(seen, following["action"])
+            plain.count_visit(seen)
+            plain.count_step(seen)
             # The loop keeps the mean of Q as a running total, which rounds differently.
             if run.learner.settings().get("reference") == "mean":
                 expected = pytest.approx(expected, abs=1e-11)
@@ -179,7 +99,7 @@ def test_q_learning_does_not_bootstrap_past_an_end(end, terminated, expected):
     assert rl.snapshot(run)["q"] == {"s": {"a": expected[1]}}
 
 
-@pytest.mark.parametrize("algorithm", rl.ALGORITHMS)
+@pytest.mark.parametrize("algorithm", ACTING_ALGORITHMS)
 def test_illegal_actions_are_not_in_the_maximum(algorithm):
     spec = table(row("s", "a", "t", -1), row("s", "b", "t"), row("t", "b", "s"))
     last = rl.Run(spec, {"algorithm": algorithm, "initial_q": {"t": {"b": -2}}}).act("a").last

@@ -3,11 +3,11 @@
 import ast
 import dis
 import importlib
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from numba.core.dispatcher import Dispatcher
 
 import rlengine as rl
 from rlengine.compiled import compiled_sources
@@ -76,9 +76,11 @@ def test_the_fingerprint_covers_all_that_compiled_code_reads():
             if isinstance(node, ast.ImportFrom) and node.module.startswith("rlengine")
             for alias in node.names
         }
+        marked = re.findall(r"@(?:compiled|inlined|subroutine)\ndef (\w+)", source.decode())
         for function in vars(importlib.import_module(name)).values():
-            if isinstance(function, Dispatcher) and function.__module__ == name:
+            if getattr(function, "__module__", None) == name and getattr(function, "__name__", None) in marked:
                 checked += 1
-                read = {each.argval for each in dis.get_instructions(function.py_func) if each.opname == "LOAD_GLOBAL"}
+                instructions = dis.get_instructions(getattr(function, "py_func", function))
+                read = {each.argval for each in instructions if each.opname == "LOAD_GLOBAL"}
                 assert {origins[used] for used in read & origins.keys()} <= covered.keys(), name
-    assert checked > 40
+    assert checked > 100

@@ -7,7 +7,7 @@ import pytest
 
 import rlengine as rl
 from rlengine.tasks.kind import Size
-from tests.support.tasks import outcomes, random_table, row, table, updates_of
+from tests.support.tasks import ACTING_ALGORITHMS, outcomes, random_table, row, table, updates_of
 
 
 def gain(task, actions_in):
@@ -156,7 +156,7 @@ def test_every_task_keeps_the_contract(name):
     assert all(task.label(state) for state in range(len(task.table.all_states)))
     assert task.preset is rl.PRESETS.get(name)
 
-    for algorithm in rl.ALGORITHMS:
+    for algorithm in ACTING_ALGORITHMS:
         run = rl.Run(spec, algorithm, seed=3).step(300)
         assert not run.diverged
         for each in (updates := updates_of(run)):

@@ -3,6 +3,10 @@
 import random
 from collections import defaultdict
 
+from rlengine import ALGORITHMS
+
+ACTING_ALGORITHMS = [name for name, algorithm in ALGORITHMS.items() if algorithm.acts]
+
 
 def row(state, action, next_state, reward=0, **more):
     return {"state": state, "action": action, "next_state": next_state, "reward": reward, **more}

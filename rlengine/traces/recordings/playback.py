@@ -16,6 +16,7 @@ from rlengine.learning.records import (
     RhoUpdate,
     Transition,
     append_change,
+    onward_state,
     read_transition,
     write_update,
 )
@@ -67,14 +68,14 @@ def play_back(
         was_greedy, was_tied = entry_of(table, pair).q == max_q(table, state), has_tie(table, state)
         transition = read_transition(played, step, Choice.GREEDY.value if was_greedy else Choice.EXPLORE.value)
 
-        q_update = update_q(rule, table, powers, rho, transition)
-        rho_update = update_rho(rule, rho, cursor.time_scale, transition, q_update)
+        q_update = update_q(rule, table, cursor, powers, rho, transition)
+        rho_update = update_rho(rule, table, cursor, rho, cursor.time_scale, transition, q_update)
         write_update(by_rule[0], transition, q_update, rho_update)
         if rho_update.rho_updated:
             cursor.time_scale = rho_update.time_scale
 
         if excerpt.has_q:
-            take_back(table, transition, q_update)
+            take_back(rule, table, cursor, transition, q_update)
             written = _write(table, excerpt.writes, played.first_update, played.end_of_writes, step, journal, written)
         elif len(journal.changes):
             written = append_change(journal.changes, written, Change(step, pair, q_update.q_before, q_update.q_after))
@@ -120,7 +121,8 @@ def _own_q_update(table: QTable, transition: Transition, played: Any, by_rule: Q
         q_after=entry_of(table, transition.pair).q,
         best_before=by_rule.best_before,
         best_after=max_q(table, transition.state),
-        next_value_after=max_q(table, transition.resume_state),
+        next_value_after=max_q(table, onward_state(transition)),
+        picked_table=by_rule.picked_table,
     )
 
 

@@ -11,7 +11,7 @@ from rlengine.compiled import with_fixed_types
 from rlengine.inputs import InputError
 from rlengine.learning.agent import Agent
 from rlengine.learning.learner import Learner, LearnerLike, load_learner
-from rlengine.learning.records import CHANGE, EMPTY, UPDATE, Journal
+from rlengine.learning.records import EMPTY, UPDATE, Journal
 from rlengine.learning.stopping import Breakpoint, Status
 from rlengine.runs.history import History
 from rlengine.runs.initial_values import starting_like
@@ -40,10 +40,10 @@ class RecordedAgent(Agent):
         can_be_judged = self.step and self._script.excerpt(self.step - 1, 1).steps["can_be_judged"][0]
         return self._by_rule[0] if can_be_judged else None
 
-    def new_journal(self, count: int, *, changes: bool) -> Journal:
+    def new_journal(self, count: int, *, in_detail: bool) -> Journal:
         steps = self._script.excerpt(self.step, count).steps
-        room = max(count, steps["end_of_writes"][-1] - steps["first_write"][0]) if changes else 0
-        return Journal(np.zeros(count, UPDATE), np.zeros(room, CHANGE))
+        room = max(count, steps["end_of_writes"][-1] - steps["first_write"][0]) if in_detail else 0
+        return Journal.with_room_for(count, changes=room)
 
     def learn(
         self,

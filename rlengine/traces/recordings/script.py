@@ -104,7 +104,7 @@ class Script:
         if not table.has_outcomes and _outgrows(table, steps):
             raise DoesNotFit
         has_restart = _has_actions(table, restart)
-        resume_state = np.where(ends, np.where(has_restart, restart, state), next_state)
+        resume_state = np.where((ends | steps["truncated"]) & has_restart, restart, np.where(ends, state, next_state))
         next_pair = table.pair_numbers(resume_state, np.where(steps["truncated"], NONE, actions[steps["next_action"]]))
 
         reads_on = ~ends | (traits.after_end == AfterEnd.RESTART)

@@ -1,0 +1,97 @@
+"""The compiled ways into the loop.
+
+Each `return take_steps(…)` here is the same call. It is compiled once for each branch, and within a branch the compiler
+knows some of the rule's switches and drops their tests. That makes the usual learners about 1.6 times as fast.
+"""
+
+from rlengine.arrays import NONE
+from rlengine.compiled import compiled, inlined
+from rlengine.learning.discounting import remembered_powers
+from rlengine.learning.exploration import Method
+from rlengine.learning.loop import Debugging, Memory, take_steps
+from rlengine.learning.reference import LARGEST
+from rlengine.learning.rule import AfterEnd, RhoError, RhoRule, Rule, Target
+from rlengine.learning.schedules import Per, Schedule, has_end
+from rlengine.learning.simulation import PAIRS_IN_CACHE
+from rlengine.tasks.sampling import Sampler
+
+
+@compiled
+def learn(rule: Rule, sampler: Sampler, memory: Memory, count: int, last_episode: int) -> int:
+    """Take `count` simulated steps in place, as fast as can be, and return a `Status`.
+
+    It stops early when the run's episode number `last_episode`, from 1, has ended. That may be NONE.
+    """
+    powers = remembered_powers(_powers_used(rule, count))
+    if _has_usual_settings(rule, memory):
+        if _plans(memory):
+            if rule.target == Target.MAXIMUM:
+                return take_steps(rule, sampler, memory, powers, count, last_episode, None)
+        elif rule.target <= Target.NEXT_ACTION:
+            if len(memory.table.entries) <= PAIRS_IN_CACHE and _learns_average_reward(rule):
+                if _is_plain_r_learning(rule):
+                    return take_steps(rule, sampler, memory, powers, count, last_episode, None)
+                return take_steps(rule, sampler, memory, powers, count, last_episode, None)
+            return take_steps(rule, sampler, memory, powers, count, last_episode, None)
+        elif rule.target != Target.ALL_OUTCOMES and rule.rho_rule == RhoRule.NONE:
+            return take_steps(rule, sampler, memory, powers, count, last_episode, None)
+    return take_steps(rule, sampler, memory, powers, count, last_episode, None)
+
+
+@compiled
+def learn_watched(rule: Rule, sampler: Sampler, memory: Memory, count: int, debugging: Debugging) -> int:
+    """Like `learn`, with a journal, a breakpoint, and perhaps recorded transitions."""
+    powers, is_usual = remembered_powers(_powers_used(rule, count)), _has_usual_settings(rule, memory)
+    if is_usual and not _plans(memory) and rule.target <= Target.NEXT_ACTION and not len(debugging.journal.options):
+        return take_steps(rule, sampler, memory, powers, count, NONE, debugging)
+    return take_steps(rule, sampler, memory, powers, count, NONE, debugging)
+
+
+@inlined
+def _powers_used(rule: Rule, count: int) -> int:
+    return count * (1 + rule.planning) if rule.timed and rule.gamma != 1 else 0
+
+
+@inlined
+def _plans(memory: Memory) -> bool:
+    return len(memory.model.shelves) != 0
+
+
+@inlined
+def _has_usual_settings(rule: Rule, memory: Memory) -> bool:
+    return (
+        rule.exploration.method == Method.EPSILON_GREEDY
+        and not rule.has_traces
+        and not len(memory.table.matches)
+        and not rule.time_limit
+        and rule.reference != LARGEST
+        and _is_usual(rule.alpha, Per.VISIT)
+        and _is_usual(rule.beta, Per.STEP)
+        and _is_usual(rule.exploration.amount, Per.STEP)
+    )
+
+
+@inlined
+def _is_usual(schedule: Schedule, per: Per) -> bool:
+    return schedule.per == per and not has_end(schedule)
+
+
+@inlined
+def _learns_average_reward(rule: Rule) -> bool:
+    return (
+        rule.after_end == AfterEnd.RESTART
+        and rule.rho_rule == RhoRule.LEARNED
+        and rule.gamma == 1
+        and not rule.beta_follows_alpha
+    )
+
+
+@inlined
+def _is_plain_r_learning(rule: Rule) -> bool:
+    """Whether it is R-learning with δ reused, or Differential Q, on steps that all last 1."""
+    return (
+        rule.target == Target.MAXIMUM
+        and rule.rho_error == RhoError.REUSED
+        and not rule.timed
+        and not rule.measures_time_scale
+    )
