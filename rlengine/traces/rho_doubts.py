@@ -5,10 +5,11 @@ therefore set against the best gain: that of the task or, without it, that of th
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from rlengine import exact
@@ -17,7 +18,7 @@ from rlengine.evaluation.answers import solution
 from rlengine.inputs import listing
 from rlengine.learning.agent import Agent
 from rlengine.learning.rule import RhoError
-from rlengine.tasks.table import build_table
+from rlengine.pauses import pause
 from rlengine.tasks.task import Task
 from rlengine.traces.transitions import TransitionArrays
 
@@ -25,6 +26,8 @@ _TOLERANCE = 0.1
 """How far ρ may be from the best gain, as a share of that gain or, if it is near 0, of the rewards' size."""
 _FEW_TRIES, _SMALL_SHARE = 5, 0.1
 """A pair is hardly tried with fewer tries than this, or than this share of its state's most tried pair."""
+_MOST_WORK, _WORK_OF_A_SWEEP = 50_000_000, 20_000
+"""Counted in outcomes that value iteration reads. That is about a tenth of a second."""
 
 
 class RhoDoubt(NamedTuple):
@@ -43,11 +46,13 @@ def rho_doubts(agent: Agent, rows: TransitionArrays, latest: Sequence[float], ta
         return []
     if not agent.rule.timed:
         rows = rows._replace(duration=np.ones(len(rows.pair)))
-    try:
-        best = _best_gain(rows, task, agent.rule.timed)
-    except exact.Unsolvable as refusal:
-        return [RhoDoubt("rho-unsupported", f"ρ = {rho:.4g} was not set against the best gain: {refusal.cause}.")]
-    tolerance = _TOLERANCE * max(abs(best or 0), np.abs(rows.reward).sum() / rows.duration.sum() / 2)
+    opening = f"Do not trust ρ = {rho:.4g}"
+    solved = _solved_gain(task, agent.rule.timed)
+    if (bounds := solved or _gain_by_counts(rows)) is None:
+        text = f"{opening}: no transition leads back to a state that the log has been in, so it shows no long run."
+        return [RhoDoubt("rho-unsupported", text)]
+    nearest = min(max(rho, bounds[0]), bounds[1])
+    tolerance = _TOLERANCE * max(abs(nearest), np.abs(rows.reward).sum() / rows.duration.sum() / 2)
     tries = np.bincount(rows.pair, minlength=len(agent.entries))
     moved = max(latest) - min(latest)
     unsettled = RhoDoubt(
@@ -55,16 +60,12 @@ def rho_doubts(agent: Agent, rows: TransitionArrays, latest: Sequence[float], ta
         f"ρ has not settled: it was between {min(latest):.4g} and {max(latest):.4g} in the last quarter of the "
         "updates. Use more passes, or step sizes that decay.",
     )
-    opening = f"Do not trust ρ = {rho:.4g}"
 
-    if best is None:
-        text = f"{opening}: no transition leads back to a state that the log has been in, so it shows no long run."
-        return [RhoDoubt("rho-unsupported", text)]
     table, is_tried = agent.task.table, tries >= _FEW_TRIES
-    if abs(rho - best) > tolerance:
-        source = "On this task" if task else "By the log's own transitions, rewards and durations,"
-        claim = "no policy earns more than" if rho > best else "the best policy earns"
-        doubts = [RhoDoubt("rho-off", f"{opening}. {source} {claim} {best:.4g}.")]
+    if abs(rho - nearest) > tolerance:
+        source = "On this task" if solved else "By the log's own transitions, rewards and durations,"
+        claim = "no policy earns more than" if rho > nearest else "the best policy earns at least"
+        doubts = [RhoDoubt("rho-off", f"{opening}. {source} {claim} {nearest:.4g}.")]
         lagging = agent.policy & (~is_tried | (tries < _SMALL_SHARE * table.best(tries)[table.pair_state]))
         if _share_of_rows(rows, table.best(lagging)) > 0.005 and not agent.learner.traits.on_policy:
             doubts.append(_untried(agent, rows, lagging, task))
@@ -91,35 +92,44 @@ def rho_doubts(agent: Agent, rows: TransitionArrays, latest: Sequence[float], ta
     return doubts
 
 
-def _best_gain(rows: TransitionArrays, task: Task | None, timed: bool) -> float | None:
-    """None if the log has no cycle of states."""
-    with exact.optional_work():
-        return solution(task, timed=timed).start_gain if task else _best_gain_by_counts(rows)
+def _solved_gain(task: Task | None, timed: bool) -> tuple[float, float] | None:
+    """The task's best gain as both of its bounds, if that is quick to find."""
+    if task and not task.is_large:
+        with suppress(exact.Unsolvable), exact.optional_work():
+            gain = solution(task, timed=timed).start_gain
+            return gain, gain
+    return None
 
 
-def _best_gain_by_counts(rows: TransitionArrays) -> float | None:
-    """Solve the model that the log's counts give, among the states that reach each other and hold most rows."""
+def _gain_by_counts(rows: TransitionArrays) -> tuple[float, float] | None:
+    """Bound the best gain of the model that the log's counts give. None if the log has no cycle of states.
+
+    The model keeps to the states that reach each other and hold the most rows. For any values V, the best gain lies
+    between the least and the greatest of the states' max (r + V(s′) − V(s)) / τ (Odoni, 1969). So value iteration can
+    stop after a fixed amount of work, where an exact solution of a large model could take minutes.
+    """
     count = int(max(rows.state.max(), rows.resume_state.max())) + 1
-    links, first, times = np.unique(rows.pair * count + rows.resume_state, return_index=True, return_counts=True)
-    pair, state, next_state = links // count, rows.state[first], links % count
-    _, group = connected_components(coo_array((times, (state, next_state)), (count, count)), connection="strong")
-    if not (inside := group[state] == group[next_state]).any():
+    ones = np.ones(len(rows.pair))
+    _, group = connected_components(csr_array((ones, (rows.state, rows.resume_state)), (count, count)), True, "strong")
+    if not (inside := group[rows.state] == group[rows.resume_state]).any():
         return None
-    inside &= group[state] == np.bincount(group[state[inside]], times[inside]).argmax()
-    pair, state, next_state, times = (array[inside] for array in (pair, state, next_state, times))
-    states, tries = np.unique(state), np.bincount(rows.pair)[pair]
-    table = build_table(
-        states=list(map(str, states)),
-        actions=list(map(str, range(pair.max() + 1))),
-        start=np.full(len(states), 1 / len(states)),
-        state=np.searchsorted(states, state),
-        action=pair,
-        next_state=np.searchsorted(states, next_state),
-        probability=times / np.bincount(pair, times)[pair],
-        reward=np.bincount(rows.pair, rows.reward)[pair] / tries,
-        duration=np.bincount(rows.pair, rows.duration)[pair] / tries,
-    )
-    return exact.solve(table).start_gain
+    inside &= group[rows.state] == np.bincount(group[rows.state[inside]]).argmax()
+    pair, state_of = rows.pair[inside], np.zeros(rows.pair.max() + 1, np.int64)
+    state_of[rows.pair] = rows.state
+    tried = np.flatnonzero(times := np.bincount(pair))
+    leads_to = csr_array((1 / times[pair], (pair, rows.resume_state[inside])), (len(times), count))[tried]
+    reward, duration, tries = (np.bincount(rows.pair, each)[tried] for each in (rows.reward, rows.duration, ones))
+    reward, duration, state = reward / tries, duration / tries, state_of[tried]
+
+    states, first_pairs = np.unique(state, return_index=True)
+    values, step = np.zeros(count), 0.9 * duration.min()
+    for _ in range(_MOST_WORK // (leads_to.nnz + _WORK_OF_A_SWEEP) + 1):
+        pause()
+        rates = np.maximum.reduceat((reward + leads_to @ values - values[state]) / duration, first_pairs)
+        if np.ptp(rates) <= 1e-5 * np.abs(rates).max():
+            break
+        values[states] += step * rates
+    return float(rates.min()), float(rates.max())
 
 
 def _share_of_rows(rows: TransitionArrays, states: Bools) -> float:

@@ -54,12 +54,12 @@ def test_an_untried_pair_that_stays_greedy_lifts_rho_past_the_best_gain():
 
 def test_the_best_gain_is_per_unit_of_time():
     found = doubts(log_of(0.5, duration=4), "differential-sarsa")
-    assert "the best policy earns 1." in found["rho-off"]
+    assert "the best policy earns at least 1." in found["rho-off"]
 
 
 def test_an_on_policy_rho_is_the_behaviours():
     found = doubts(log_of(0.5, 20_000), "differential-sarsa", TASK)
-    assert found["rho-off"].endswith("On this task the best policy earns 4.")
+    assert found["rho-off"].endswith("On this task the best policy earns at least 4.")
     assert float(found["rho-rule"].split()[-1].rstrip(".")) == pytest.approx(3, abs=0.05)
 
 
