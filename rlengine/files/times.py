@@ -85,10 +85,7 @@ def has_dates(cells: pl.Series) -> bool:
 
 
 def instants(cells: pl.Series, order: DateOrder | None) -> tuple[date, Floats]:
-    """Read dates with times of day. Return the first date, and each cell as the seconds since that day began.
-
-    Where cells have several offsets from UTC, as they do across a change to summer time, days follow the middle one.
-    """
+    """Read dates with times of day. Return the first date, and each cell as the seconds since that day began."""
     text = cells.str.replace(_COMPACT_ISO, "$1 $2:$3:$4") if re.match(_COMPACT_ISO, cells[0]) else cells
     text = text.str.replace_all(r"[\s--[ ]]| {2,}", " ")
     clocks = text.str.extract(_CLOCK_IN_DATE, 0).str.strip_chars_start("Tt :")
@@ -98,12 +95,30 @@ def instants(cells: pl.Series, order: DateOrder | None) -> tuple[date, Floats]:
     days = _day_numbers(cells, text.str.replace(_CLOCK_IN_DATE, " ").str.strip_chars(" ,"), order)
     pause()
     # A spreadsheet may show midnight as the date alone.
-    seconds = (days - days.min()) * float(SECONDS["day"]) + _seconds_of_day(cells, clocks.fill_null("0:00"))
+    of_day, offset = _seconds_of_day(cells, clocks.fill_null("0:00"))
+    seconds = _on_one_clock((days - days.min()) * SECONDS["day"] + of_day, offset)
     earlier = int(seconds.min() // SECONDS["day"])
     return date.fromordinal(max(int(days.min()) + earlier, 1)), seconds - earlier * SECONDS["day"]
 
 
-def _seconds_of_day(cells: pl.Series, clocks: pl.Series) -> Floats:
+def _on_one_clock(written: Floats, offset: Floats) -> Floats:
+    """Move times with several offsets from UTC to the middle offset.
+
+    But if summer time begins or ends only while nothing happens, they stay as written, so that each day opens alike.
+    """
+    if not np.ptp(offset):
+        return written
+    order = np.argsort(written - offset)
+    gaps = np.diff((written - offset)[order])
+    at_changes = gaps[np.diff(offset[order]) != 0]
+    if np.ptp(offset) <= SECONDS["hour"] and at_changes.min() > max(6 * SECONDS["hour"], 20 * np.median(gaps)):
+        return written
+    return np.array(written - offset + np.quantile(offset, 0.5, method="lower"))
+
+
+def _seconds_of_day(cells: pl.Series, clocks: pl.Series) -> tuple[Floats, Floats]:
+    """Return the times of day as they are written, and their offsets from UTC."""
+
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
 
@@ -124,8 +139,7 @@ def _seconds_of_day(cells: pl.Series, clocks: pl.Series) -> Floats:
     refuse(cells, read["seconds"].is_null(), "has no valid time of day")
     cause = "does not give its zone as row 1 does; give each row an offset such as +01:00, or none"
     refuse(cells, read["zone"].ne_missing(read["zone"][0]), cause)
-    offset = read["offset"].to_numpy()
-    return np.array(read["seconds"].to_numpy() - offset + np.quantile(offset, 0.5, method="lower"))
+    return read["seconds"].to_numpy(), read["offset"].to_numpy()
 
 
 def _day_numbers(cells: pl.Series, dates: pl.Series, order: DateOrder | None) -> Floats:

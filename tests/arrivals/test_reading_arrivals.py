@@ -60,6 +60,12 @@ def test_offsets_that_change_are_instants():
     check(read_arrivals(text(times)))
 
 
+def test_opening_hours_stay_put_across_summer_time():
+    times = [f"2026-03-{day}T09:{minute:02}+0{1 + (day > 28)}:00" for day in (27, 30) for minute in range(0, 60, 10)]
+    log = read_arrivals({"time": times, "service_time": ["5 min"] * 12})
+    assert log.time[[0, 6]].tolist() == [9, 3 * 24 + 9]
+
+
 @pytest.mark.parametrize(
     "services",
     [
