@@ -35,7 +35,9 @@ from rlengine.exact.policy_evaluation import (
 from rlengine.exact.policy_gain import start_mean
 from rlengine.exact.reachability import reachable_pairs, reachable_states, reachable_table
 from rlengine.exact.solutions import Solution, SolutionData, solve
-from rlengine.exact.solver.precision import Unsolvable, optional_work
+from rlengine.exact.solver import krylov
+from rlengine.exact.solver.budget import Unsolvable
+from rlengine.exact.solver.precision import optional_work
 
 __all__ = [
     "UNASKED_SECONDS",
@@ -81,3 +83,4 @@ def warm_up() -> None:
     long_line = {"kind": "line", "capacity": 400}
     solve(long_line)
     solve(long_line, 0.9)
+    krylov.warm_up()

@@ -18,7 +18,8 @@ from rlengine.exact.policies import PairPolicy
 from rlengine.exact.policy_evaluation import episode_steps, evaluate, time_averages
 from rlengine.exact.reachability import reachable_states
 from rlengine.exact.solutions import Solution, solve
-from rlengine.exact.solver.precision import Unsolvable, optional_work
+from rlengine.exact.solver.budget import Unsolvable
+from rlengine.exact.solver.precision import optional_work
 from rlengine.inputs import InputError, inside
 from rlengine.interop.notebooks import Displayable
 from rlengine.interop.progress import showing_progress

@@ -14,13 +14,13 @@ from rlengine.exact.choices import ChoiceLike, given_policy
 from rlengine.exact.policies import PairPolicy, TableLike, table_of
 from rlengine.exact.policy_gain import PolicyGain, for_each_state, start_mean
 from rlengine.exact.solver.batch_gains import batch_start_gains
+from rlengine.exact.solver.budget import Unsolvable
 from rlengine.exact.solver.chains import PolicyChain, transitions_under
-from rlengine.exact.solver.gth import DENSE_STATES
+from rlengine.exact.solver.gth import SMALL_CHAIN
 from rlengine.exact.solver.krylov import recurrent_classes
 from rlengine.exact.solver.mdp import Mdp, absorbing_mdp, centered_mdp, continuing_mdp
 from rlengine.exact.solver.precision import (
     Arithmetic,
-    Unsolvable,
     as_floats,
     optional_work,
     require_finite,
@@ -124,7 +124,7 @@ def start_gains(task: TableLike, policies: Iterable[ChoiceLike], *, timed: bool 
         rows = np.array(checked, np.float64) if len({row.dtype for row in checked}) > 1 else np.array(checked)
         policies = checked
     mdp = continuing_mdp(table, timed)
-    gains = batch_start_gains(mdp, rows) if mdp.state_count <= DENSE_STATES else np.full(len(rows), np.nan)
+    gains = batch_start_gains(mdp, rows) if mdp.state_count <= SMALL_CHAIN else np.full(len(rows), np.nan)
     for number in np.flatnonzero(~np.isfinite(gains)):
         policy = given_policy(table, policies[number], f"policies.{number}")
         gains[number] = PolicyGain(table, policy, timed).start_gain

@@ -14,9 +14,10 @@ from rlengine.exact.arguments import check_discounting, check_flag
 from rlengine.exact.policies import TableLike, named_policy, table_of
 from rlengine.exact.policy_gain import PolicyGain, start_mean
 from rlengine.exact.reachability import reachable_pairs, whole_or_reachable, with_gaps
-from rlengine.exact.solver.mdp import absorbing_mdp, centered_mdp
+from rlengine.exact.solver.budget import Unsolvable
+from rlengine.exact.solver.mdp import absorbing_mdp, centered_mdp, continuing_mdp
 from rlengine.exact.solver.objectives import best_average, best_discounted, best_total
-from rlengine.exact.solver.precision import Unsolvable, as_floats, optional_work, with_enough_precision
+from rlengine.exact.solver.precision import as_floats, optional_work, with_enough_precision
 from rlengine.inputs import InputError
 from rlengine.interop.notebooks import Displayable
 from rlengine.interop.progress import showing_progress
@@ -52,6 +53,12 @@ class Solution(PolicyGain[Bools], Displayable):
     q: Floats
     """Q* for each pair or, without a γ, its relative value."""
     terminal_value: float = 0.0
+    _known_gain: Floats | None = None
+
+    @cached_property
+    def gain(self) -> Floats:
+        """The long-run reward per unit of time from each state."""
+        return super().gain if self._known_gain is None else self._known_gain
 
     @cached_property
     def values(self) -> Floats:
@@ -108,18 +115,21 @@ def solve(
     elif terminal_value:
         raise InputError("terminal_value", "it goes with gamma, since for the average reward an ended episode restarts")
 
-    def optimum(table: Table) -> tuple[Floats, Bools]:
+    def optimum(table: Table) -> tuple[Floats, Bools, Floats | None]:
         if gamma is None:
-            q, best = with_enough_precision(centered_mdp(table, timed), best_average)
+            mdp = centered_mdp(table, timed)
+            q, best, gains = with_enough_precision(mdp, best_average)
+            # Centering changes the gains, and those in decimals may not fit in floats.
+            gain = gains[:-1] + 0.0 if mdp is continuing_mdp(table, timed) and gains.dtype != object else None
         else:
-            mdp = absorbing_mdp(table, gamma, timed, terminal_value, restarts)
+            mdp, gain = absorbing_mdp(table, gamma, timed, terminal_value, restarts), None
             q, best = with_enough_precision(mdp, best_discounted if mdp.discounted else best_total)
-        return as_floats(q[: table.pair_count], "values"), best[: table.pair_count]
+        return as_floats(q[: table.pair_count], "values"), best[: table.pair_count], gain
 
     whole = table_of(task)
-    q, best = whole_or_reachable(whole, optimum)
+    q, best, gain = whole_or_reachable(whole, optimum)
     if len(q) < whole.pair_count:
         solved, policy = reachable_pairs(whole), np.ones(whole.pair_count, bool)
         policy[solved] = best
-        q, best = with_gaps(q, solved), policy
-    return Solution(whole, best, timed, gamma, q, terminal_value)
+        q, best, gain = with_gaps(q, solved), policy, None
+    return Solution(whole, best, timed, gamma, q, terminal_value, gain)

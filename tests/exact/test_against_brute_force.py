@@ -5,7 +5,7 @@ import pytest
 
 from rlengine import InputError, exact
 from rlengine.exact import policy_evaluation
-from rlengine.exact.solver import gth, objectives, policy_iteration
+from rlengine.exact.solver import chains, gth, objectives, ordering, policy_iteration
 from tests.exact.reference import discounted, every_policy, gain_and_bias, random_table, reachable_by_powers
 
 SEEDS = range(60)
@@ -15,11 +15,11 @@ SEEDS = range(60)
 def methods(request, monkeypatch):
     """Small tables also go the ways of large ones, where brute force could not check them."""
     if request.param == "large":
-        for module in (policy_evaluation, gth):
-            monkeypatch.setattr(module, "DENSE_STATES", 0)
+        for module in (policy_evaluation, chains, gth):
+            monkeypatch.setattr(module, "SMALL_CHAIN", 0)
         for module in (policy_iteration, objectives):
             monkeypatch.setattr(module, "MIN_STATES_TO_SWEEP", 0)
-        monkeypatch.setattr(gth, "_DENSE_SHARE", 1)
+        monkeypatch.setattr(ordering, "_DENSE_SHARE", 1)
         monkeypatch.setattr(policy_iteration, "_ROWS_PER_PAUSE", 100)
 
 

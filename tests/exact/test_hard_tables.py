@@ -145,9 +145,9 @@ def test_what_is_out_of_reach_is_refused(monkeypatch):
     monkeypatch.setattr(precision, "DECIMAL_SECONDS", -1)
     with pytest.raises(exact.Unsolvable, match="too small"):
         exact.solve(table_from(*walk(150)))
-    monkeypatch.setattr(gth, "_MAX_DENSE_STATES", 100)
+    monkeypatch.setattr(gth, "_MAX_ENTRIES", 300)
     with pytest.raises(exact.Unsolvable, match="too widely"):
-        exact.solve(tangled(200, 50, 4))
+        exact.solve(corridor(200, slip=0.2))
     monkeypatch.setattr(precision, "FLOAT_SECONDS", -1)
     with pytest.raises(exact.Unsolvable, match="seconds"):
         exact.solve("maze")

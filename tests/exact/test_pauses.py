@@ -33,8 +33,7 @@ def test_shorter_slices_give_the_same_bits_and_can_be_stopped(work, monkeypatch)
     usual, short = [], []
     with pausing(lambda: usual.append(1)):
         expected = work()
-    monkeypatch.setattr(gth, "_OPERATIONS_PER_PAUSE", 1.0)
-    monkeypatch.setattr(gth, "_DECIMAL_OPERATIONS_PER_PAUSE", 1)
+    monkeypatch.setattr(gth, "_SECONDS_PER_PAUSE", 1e-12)
     monkeypatch.setattr(policy_iteration, "_ROWS_PER_PAUSE", 1)
     monkeypatch.setattr(batch_gains, "_OPERATIONS_PER_PAUSE", 1)
     with pausing(lambda: short.append(1)):

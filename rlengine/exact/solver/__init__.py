@@ -6,8 +6,9 @@ Read them in this order:
 - `objectives`: the best actions and their values, for each objective.
 - `policy_iteration`: Howard's method, with `relative_value_iteration` for large tables that it cannot settle.
 - `chains`: the gain and the bias of one policy.
-- `gth` and `krylov`: the two linear solvers that evaluate a policy.
+- `gth` and `krylov`: the two linear solvers that evaluate a policy. `ordering` keeps the first one sparse.
 - `precision`: floats first, and decimals where rounding could change the answer.
+- `budget`: limits on the work, which is counted and never timed.
 
 The files named `…_loops` hold the compiled inner loops, and `batch_gains` joins them for experiments.
 """

@@ -8,13 +8,7 @@ import numpy as np
 from rlengine.arrays import Bools, Floats, Ints
 from rlengine.compiled import compiled
 from rlengine.exact.solver.chains import MAX_FLOAT_STAY
-from rlengine.exact.solver.gth_loops import (
-    back_substitute,
-    begin_dense,
-    dense_workspace,
-    eliminate_dense,
-    forward_substitute,
-)
+from rlengine.exact.solver.gth_loops import LONG_STAY, back_substitute, eliminate, empty_factors, forward_substitute
 from rlengine.exact.solver.mdp import Mdp, SparseRows
 from rlengine.exact.solver.policy_loops import induced_chain
 from rlengine.exact.solver.precision import Arithmetic
@@ -50,19 +44,16 @@ def _start_gains(
 ) -> Floats:
     """What `PolicyChain.gain` and `check_underflow` do. The last state restarts, so it has the gain from the start."""
     count = len(pair_start) - 1
-    states, ones, zeros, gains = np.arange(count), np.ones(count), np.zeros(count), np.empty(len(weights))
-    work = dense_workspace(count, ones)
+    states, zeros, gains = np.arange(count), np.zeros(count), np.empty(len(weights))
     for number in range(len(weights)):
         chain, rewards, _, durations = induced_chain(pair_start, outcomes, reward, reward, duration, weights[number])
-        steps = ones.copy()
-        begin_dense(work, chain, steps, min_probability)
-        factors, _ = eliminate_dense(work, states, steps, min_probability, np.inf)
+        factors = empty_factors(count, count**2, zeros)
+        eliminate(chain, states, factors, min_probability, (0, 0, LONG_STAY), np.inf)
         rates, times = forward_substitute(factors, rewards), forward_substitute(factors, durations)
-        stays = forward_substitute(factors, ones)
         is_sure = True
         for state in range(count):
             rates[state] /= times[state]
-            is_sure &= stays[state] < max_stay and times[state] < np.inf
+            is_sure &= factors.stay[state] < max_stay and times[state] < np.inf
             is_sure &= durations[state] > 0 or state == count - 1
         gains[number] = back_substitute(factors, zeros, rates)[-1] if is_sure else np.nan
     return gains

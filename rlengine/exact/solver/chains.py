@@ -3,19 +3,22 @@
 Each has a *magnitude*: the same sum taken over |reward|. Its rounding error is proportional to that.
 """
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from rlengine.arrays import Bools, Floats
-from rlengine.exact.solver.gth import GthSolver
+from rlengine.exact.solver.gth import SMALL_CHAIN, GthSolver
+from rlengine.exact.solver.krylov import MAX_ITERATIONS, KrylovSolver
 from rlengine.exact.solver.mdp import Mdp, SparseRows
+from rlengine.exact.solver.ordering import elimination_order
 from rlengine.exact.solver.policy_loops import induced_chain
-from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_finite
-from rlengine.pauses import pause
+from rlengine.exact.solver.precision import Arithmetic, NoConvergence, PrecisionLoss, require_finite
 
 MAX_FLOAT_STAY = 1e120
 """If a chain can stay anywhere for more steps than this, `Arithmetic.min_probability` may have changed its answer."""
+_MIN_ITERATIONS = 8
 
 
 def transitions_under(mdp: Mdp, policy: Bools | Floats) -> tuple[SparseRows, Floats, Floats]:
@@ -28,25 +31,41 @@ def transitions_under(mdp: Mdp, policy: Bools | Floats) -> tuple[SparseRows, Flo
     return transitions, reward, duration
 
 
+def _solver_for(chain: SparseRows, arithmetic: Arithmetic, min_probability: float) -> GthSolver | KrylovSolver:
+    """Elimination, unless the chain fills in so much that iteration is quicker."""
+    count, entries = len(chain.start) - 1, len(chain.target)
+    order, operations = elimination_order(chain) if count > SMALL_CHAIN else (np.arange(count), 0)
+    if arithmetic.is_float:
+        arithmetic.spend(100 * count + 10 * entries)
+    gth = GthSolver(chain, order, arithmetic, min_probability)
+    # Iteration may cost as much as elimination would. It solves about eight systems, with four sweeps an iteration.
+    iterations = min(int(operations / (32 * (entries + count))), MAX_ITERATIONS)
+    if arithmetic.may_use_krylov and iterations >= _MIN_ITERATIONS:
+        if gth.eliminate(16 * entries):  # The count is only rough: a chain that moves one way fills in far less.
+            return gth
+        with suppress(NoConvergence):
+            return KrylovSolver(chain, arithmetic, iterations)
+    gth.eliminate()
+    return gth
+
+
 class PolicyChain:
     """The chain of a policy, given as a weight for each pair. A state picks its actions in proportion to them."""
 
     def __init__(self, mdp: Mdp, arithmetic: Arithmetic, policy: Bools | Floats) -> None:
         self.mdp, self.arithmetic = mdp, arithmetic
-        pause()
         weights = arithmetic.convert(mdp.whole_policy(policy))
-        self.transitions, self.reward, self.abs_reward, self.duration = arithmetic.loop(induced_chain)(
+        induce = arithmetic.loop(induced_chain, 2 * len(mdp.outcomes.target))
+        self.transitions, self.reward, self.abs_reward, self.duration = induce(
             mdp.pair_start, mdp.outcomes, mdp.reward, mdp.abs_reward, mdp.duration, weights
         )
         # Under a discount, underflow cannot cut off a way out, and a lower bound would only inflate tiny values.
-        self._solver = GthSolver(self.transitions, arithmetic, 0.0 if mdp.discounted else arithmetic.min_probability)
+        self._solver = _solver_for(self.transitions, arithmetic, 0.0 if mdp.discounted else arithmetic.min_probability)
 
     def check_underflow(self) -> "PolicyChain":
         """Raise `PrecisionLoss` if underflow may have changed where the chain ends up. Otherwise return the chain."""
-        if self.arithmetic.is_float and not self.mdp.discounted:
-            stays = self._solver.cycle_totals(np.ones(len(self.reward)))
-            if not stays.max() < MAX_FLOAT_STAY:
-                raise PrecisionLoss
+        if self.arithmetic.is_float and not self.mdp.discounted and not self._solver.longest_stay() < MAX_FLOAT_STAY:
+            raise PrecisionLoss
         return self
 
     def check_bias(self) -> None:
@@ -84,8 +103,8 @@ class PolicyChain:
     @cached_property
     def bias_magnitude(self) -> Floats:
         if self.mdp.discounted:
-            return abs(self.bias) if self._has_one_sign else self._solver.total_until_reference(self.abs_reward)
-        relative = self._solver.total_until_reference(self.abs_reward + self.gain_magnitude * self.duration)
+            return abs(self.bias) if self._has_one_sign else self._solver.magnitude_until_reference(self.abs_reward)
+        relative = self._solver.magnitude_until_reference(self.abs_reward + self.gain_magnitude * self.duration)
         return relative + self.long_run_rate(relative * self.duration)
 
     @cached_property

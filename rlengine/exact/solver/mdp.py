@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from rlengine.arrays import Bools, Floats, Ints
-from rlengine.compiled import compiled
+from rlengine.compiled import compiled, unsigned
 from rlengine.tasks.table import Table
 
 
@@ -81,15 +81,15 @@ def continuing_mdp(table: Table, timed: bool) -> Mdp:
         starts = np.flatnonzero(table.start)
         outcomes = SparseRows(
             np.append(table.row_start, len(table.reward) + len(starts)),
-            np.append(np.where(table.terminated, len(table.states), table.next_state), starts),
+            np.append(table.next_state, starts),
             np.append(table.probability, table.start[starts]),
         )
+        outcomes.target[np.flatnonzero(table.terminated)] = len(table.states)
         known[timed] = Mdp(
             np.append(table.pair_start, table.pair_count + 1),
             outcomes,
-            _pair_means(table, table.reward),
-            _pair_means(table, np.abs(table.reward)),
-            _pair_means(table, table.duration) if timed else np.append(np.ones(table.pair_count), 0),
+            *_pair_means(table, table.reward),
+            _pair_means(table, table.duration)[0] if timed else np.append(np.ones(table.pair_count), 0),
             per_outcome=(table.reward, _row_durations(table, timed)),
         )
     return known[timed]
@@ -101,18 +101,14 @@ def centered_mdp(table: Table, timed: bool) -> Mdp:
     That changes the gains but not the best actions, and rounding in the common reward can no longer hide a choice.
     """
     mdp = continuing_mdp(table, timed)
-    pays_most = (mdp.reward == mdp.state_max(mdp.reward)[mdp.pair_state])[table.row_pair]
+    pays_most = (mdp.reward == mdp.state_max(mdp.reward)[mdp.pair_state])[:-1].repeat(np.diff(table.row_start))
     paid = table.reward[pays_most]
     median = np.partition(paid, len(paid) // 2)[len(paid) // 2]
     if not 0 < abs(median) < 1e290 or (paid == median).mean() < 0.9 or (timed and table.has_durations):
         return mdp
     centered = table.reward - median
-    return replace(
-        mdp,
-        reward=_pair_means(table, centered),
-        abs_reward=_pair_means(table, np.abs(centered)),
-        per_outcome=(centered, _UNIT_DURATION),
-    )
+    reward, abs_reward = _pair_means(table, centered)
+    return replace(mdp, reward=reward, abs_reward=abs_reward, per_outcome=(centered, _UNIT_DURATION))
 
 
 def absorbing_mdp(table: Table, gamma: float, timed: bool, terminal_value: float, restarts: bool) -> Mdp:
@@ -127,8 +123,8 @@ def absorbing_mdp(table: Table, gamma: float, timed: bool, terminal_value: float
         pair_start = np.append(pair_start, len(reward) + 1)
         reward, abs_reward = np.append(reward, 0), np.append(abs_reward, 0)
     elif terminal_value:
-        at_the_end = _pair_means(table, gamma**durations * table.terminated * terminal_value)
-        reward, abs_reward = reward + at_the_end, abs_reward + np.abs(at_the_end)
+        at_the_end, its_size = _pair_means(table, gamma**durations * table.terminated * terminal_value)
+        reward, abs_reward = reward + at_the_end, abs_reward + its_size
     return Mdp(pair_start, outcomes, reward, abs_reward, np.ones(len(reward)), discounted=gamma < 1)
 
 
@@ -164,6 +160,18 @@ def _discounted_outcomes(
     return SparseRows(start, target[:size], probability[:size])
 
 
-def _pair_means(table: Table, per_row: Floats) -> Floats:
-    """The mean over each pair's outcomes, and 0 for the extra state."""
-    return np.append(np.add.reduceat(table.probability * per_row, table.row_start[:-1]), 0)
+def _pair_means(table: Table, per_row: Floats) -> tuple[Floats, Floats]:
+    """The mean of `per_row` over each pair's outcomes, and the mean of its absolute value. The extra state has 0."""
+    return _weighted_sums(table.row_start, table.probability, np.ascontiguousarray(per_row, np.float64))
+
+
+@compiled
+def _weighted_sums(start: Ints, weights: Floats, values: Floats) -> tuple[Floats, Floats]:
+    sums, abs_sums = np.zeros(len(start)), np.zeros(len(start))
+    for pair in range(len(start) - 1):
+        total = abs_total = 0.0
+        for row in range(unsigned(start[pair]), unsigned(start[pair + 1])):
+            total += weights[row] * values[row]
+            abs_total += weights[row] * abs(values[row])
+        sums[pair], abs_sums[pair] = total, abs_total
+    return sums, abs_sums

@@ -14,6 +14,7 @@ from rlengine.exact.solver.policy_iteration import (
     MIN_STATES_TO_SWEEP,
     policy_iteration,
     rank_actions,
+    starting_policy,
     sweep_order,
     value_iteration,
 )
@@ -27,17 +28,17 @@ _TINY = 1e-90
 """Values that are this much smaller than the largest are solved again, on a scale of their own."""
 
 
-def best_average(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools]:
-    """Q holds relative values: they come from the bias of the policy that takes all best actions."""
+def best_average(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, Floats]:
+    """Q holds relative values, from the bias of the policy that takes all best actions. Its gains come third."""
     try:
         return _average_by_policy_iteration(mdp, arithmetic)
     except PrecisionLoss:
         return optimum_by_iteration(mdp, arithmetic)
 
 
-def _average_by_policy_iteration(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools]:
+def _average_by_policy_iteration(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, Floats]:
     all_pairs = np.ones(len(mdp.reward), bool)
-    first = optimum = policy_iteration(mdp, arithmetic, all_pairs, all_pairs)
+    first = optimum = policy_iteration(mdp, arithmetic, starting_policy(mdp, arithmetic), all_pairs)
     for _ in range(_MAX_TIE_ROUNDS):
         best = optimum.ranking.best
         if np.array_equal(best, optimum.policy):
@@ -48,12 +49,12 @@ def _average_by_policy_iteration(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floa
         offset = mixed.long_run_rate(optimum.chain.bias * mixed.duration)
         if (offset.max() - offset.min()) <= optimum.chain.bias_magnitude.max() * arithmetic.rounding:
             optimum.chain.check_bias()
-            return optimum.q - offset[mdp.pair_state], best
+            return optimum.q - offset[mdp.pair_state], best, mixed.gain
         # The offsets differ between classes, which can change the best way from one to another.
         optimum = policy_iteration(mdp, arithmetic, best, all_pairs)
     _check_same_gain(first.chain, optimum.chain)
     optimum.chain.check_bias()
-    return optimum.q, optimum.ranking.best
+    return optimum.q, optimum.ranking.best, optimum.chain.gain
 
 
 def _check_same_gain(best: PolicyChain, other: PolicyChain) -> None:
@@ -119,9 +120,8 @@ def _solve_discounted(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, 
     """Q*, the best pairs, and the magnitude of each state's value. A large table tries value iteration first."""
     policy = all_pairs = np.ones(len(mdp.reward), bool)
     if arithmetic.is_float and mdp.state_count > MIN_STATES_TO_SWEEP and mdp.abs_reward.max() > _TINY:
-        arithmetic.check_time()
         values, horizon = _lower_bound(mdp)
-        has_converged = value_iteration(mdp, mdp.reward, sweep_order(mdp), values, _MAX_SWEEPS)
+        has_converged = value_iteration(mdp, arithmetic, mdp.reward, sweep_order(mdp), values, _MAX_SWEEPS)
         ranking = rank_actions(mdp, arithmetic, values, abs(values), all_pairs, all_pairs)
         # A sweep that changes nothing leaves an error of at most its rounding times the horizon.
         if has_converged and horizon < 1e5:

@@ -11,15 +11,15 @@ import numpy as np
 
 from rlengine.arrays import Bools, Floats, Ints
 from rlengine.exact.solver import policy_loops as loops
-from rlengine.exact.solver.chains import PolicyChain
+from rlengine.exact.solver.chains import PolicyChain, transitions_under
 from rlengine.exact.solver.mdp import Mdp
 from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_finite
-from rlengine.pauses import pause
 
 MIN_STATES_TO_SWEEP = 300
 """With more states than this, sweeps of value iteration cost less than the policy evaluations that they save."""
-_SWEEPS_PER_ROUND = 24
+_MAX_SWEEPS_PER_ROUND = 24
 _MAX_ROUNDS_WITH_SWEEPS = 60
+_MAX_ROUGH_ROUNDS, _ROUGH_SWEEPS = 16, 12
 _ROWS_PER_PAUSE = 10_000_000
 _TIE_DIGITS = 8
 _FLOAT_RANGE = 10**120
@@ -48,6 +48,34 @@ class Optimum(NamedTuple):
         return require_finite(self.ranking.advantage + self.chain.bias[self.chain.mdp.pair_state])
 
 
+def starting_policy(mdp: Mdp, arithmetic: Arithmetic) -> Bools:
+    """A policy to start from, for the average reward. On a large table that mixes quickly it is usually the best one.
+
+    This is modified policy iteration, which evaluates each policy roughly, by a few sweeps. It ends if they do little.
+    """
+    policy = all_pairs = np.ones(len(mdp.reward), bool)
+    if not arithmetic.is_float or mdp.state_count <= MIN_STATES_TO_SWEEP:
+        return policy
+    values, gain, mixes_quickly = np.zeros(mdp.state_count), 0.0, True
+    for _ in range(_MAX_ROUGH_ROUNDS):
+        relative = replace(mdp, reward=mdp.reward - gain * mdp.duration)
+        *_, policy, changed = rank_actions(relative, arithmetic, values, abs(values), all_pairs, policy)
+        if not (changed and mixes_quickly):
+            break
+        transitions, reward, duration = transitions_under(mdp, policy[:-1])
+        errors = []
+        for _ in range(_ROUGH_SWEEPS):
+            arithmetic.spend(len(transitions.target) + 10 * len(values))
+            residual = reward - gain * duration + loops.expected_changes(transitions, values)
+            mean = residual.mean()
+            values, gain = values + (residual - mean), gain + mean / duration.mean()
+            errors.append(abs(residual - mean).sum())
+            if errors[-1] < errors[0] / 100:
+                break
+        mixes_quickly = errors[-1] < errors[0] / 4
+    return policy
+
+
 def policy_iteration(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: Bools) -> Optimum:
     """Starting from `policy`, find the best policy that takes only `allowed` pairs."""
     optimum, gain_optimal = _iterate(mdp, arithmetic, policy, allowed)
@@ -59,11 +87,11 @@ def policy_iteration(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: B
 
 def _iterate(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: Bools) -> tuple[Optimum, Bools]:
     """Evaluate and improve until no action is certainly better. Also return the pairs that lead to the best gain."""
-    order = sweep_order(mdp) if arithmetic.is_float and mdp.state_count > MIN_STATES_TO_SWEEP else None
+    may_sweep, order = arithmetic.is_float and mdp.state_count > MIN_STATES_TO_SWEEP, None
     seen: set[int] = set()
     while True:
-        arithmetic.check_time()
         seen.add(hash(policy.tobytes()))
+        began = arithmetic.operations
         chain = PolicyChain(mdp, arithmetic, policy)
         if mdp.discounted:
             relative, gain_optimal = mdp, allowed
@@ -75,17 +103,20 @@ def _iterate(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: Bools) ->
         policy = ranking.improved
 
         # Sweeps look many steps ahead, but need not improve the policy. So they are dropped if a policy comes back.
-        if order is not None and len(seen) < _MAX_ROUNDS_WITH_SWEEPS:
-            values = chain.bias.copy()
-            value_iteration(mdp, np.where(gain_optimal, relative.reward, -np.inf), order, values, _SWEEPS_PER_ROUND)
+        if may_sweep and len(seen) < _MAX_ROUNDS_WITH_SWEEPS:
+            values, order = chain.bias.copy(), sweep_order(mdp) if order is None else order
+            reward = np.where(gain_optimal, relative.reward, -np.inf)
+            # They may cost half as much as the evaluation that they hope to save.
+            sweeps = min((arithmetic.operations - began) // (2 * len(mdp.outcomes.target) + 1), _MAX_SWEEPS_PER_ROUND)
+            value_iteration(mdp, arithmetic, reward, order, values, sweeps)
             magnitude = chain.bias_magnitude + abs(values)
             further = rank_actions(relative, arithmetic, values, magnitude, gain_optimal, policy).improved
             if hash(further.tobytes()) in seen or hash(policy.tobytes()) in seen:
-                order, seen = None, set()
+                may_sweep, seen = False, set()
             else:
                 policy = further
-        elif order is not None:
-            order, seen = None, set()
+        elif may_sweep:
+            may_sweep, seen = False, set()
         if hash(policy.tobytes()) in seen:
             raise PrecisionLoss
 
@@ -107,21 +138,26 @@ def rank_actions(
     value_errors = magnitude * arithmetic.rounding
     if arithmetic.is_float:
         value_errors += value_errors.max() / _FLOAT_RANGE
-    advantage, error = arithmetic.loop(loops.advantages)(
+    advantage, error = arithmetic.loop(loops.advantages, 3 * len(mdp.outcomes.target))(
         mdp.pair_start, mdp.outcomes, mdp.reward, mdp.abs_reward, values, value_errors, arithmetic.input_rounding, False
     )
-    improved = arithmetic.loop(loops.improve_policy)(mdp.pair_start, advantage, require_finite(error), allowed, policy)
-    return ActionRanking(advantage, error, *improved)
+    return _ranking(mdp, arithmetic, advantage, error, allowed, policy)
 
 
-def value_iteration(mdp: Mdp, reward: Floats, order: Ints, values: Floats, sweeps: int) -> bool:
+def _ranking(
+    mdp: Mdp, arithmetic: Arithmetic, advantage: Floats, error: Floats, allowed: Bools, policy: Bools
+) -> ActionRanking:
+    improve = arithmetic.loop(loops.improve_policy, 3 * len(policy))
+    return ActionRanking(advantage, error, *improve(mdp.pair_start, advantage, require_finite(error), allowed, policy))
+
+
+def value_iteration(mdp: Mdp, arithmetic: Arithmetic, reward: Floats, order: Ints, values: Floats, sweeps: int) -> bool:
     """Run at most so many sweeps on `values`, in place, and say whether they have stopped changing."""
     per_pause = max(1, _ROWS_PER_PAUSE // max(1, len(mdp.outcomes.target)))
     for first in range(0, sweeps, per_pause):
-        pause()
-        if loops.gauss_seidel(
-            mdp.pair_start, mdp.outcomes, reward, order, values, first, min(first + per_pause, sweeps)
-        ):
+        last = min(first + per_pause, sweeps)
+        sweep = arithmetic.loop(loops.gauss_seidel, (last - first) * len(mdp.outcomes.target))
+        if sweep(mdp.pair_start, mdp.outcomes, reward, order, values, first, last):
             return True
     return False
 
@@ -145,13 +181,13 @@ def _gain_optimal_pairs(chain: PolicyChain, policy: Bools, allowed: Bools) -> Bo
     if gain.min() == gain.max():
         return allowed
     zeros, gain_errors = mdp.reward * 0, chain.gain_magnitude * arithmetic.rounding
-    advantage, error = arithmetic.loop(loops.advantages)(
+    advantage, error = arithmetic.loop(loops.advantages, 3 * len(mdp.outcomes.target))(
         mdp.pair_start, mdp.outcomes, zeros, zeros, gain, gain_errors, arithmetic.input_rounding, True
     )
     # A state's only action leads to that state's gain by definition, so even a slightly better one is told from it.
     only_action = policy & ~mdp.tied(policy)
     advantage[only_action] = error[only_action] = zeros[0]
-    return arithmetic.loop(loops.improve_policy)(mdp.pair_start, advantage, require_finite(error), allowed, policy)[0]
+    return _ranking(mdp, arithmetic, advantage, error, allowed, policy).best
 
 
 def _check_ties(chain: PolicyChain, ranking: ActionRanking) -> None:

@@ -1,4 +1,4 @@
-"""The inner loops over an MDP's pairs. Like those of `gth_loops`, most also run on arrays of `Decimal`."""
+"""The inner loops over an MDP or a chain. Like those of `gth_loops`, most also run on arrays of `Decimal`."""
 
 import numpy as np
 
@@ -68,14 +68,26 @@ def advantages(
         for pair in range(pair_start[state], pair_start[state + 1]):
             total, bound = reward[pair], input_rounding * abs_reward[pair]
             for row in range(unsigned(outcomes.start[pair]), unsigned(outcomes.start[pair + 1])):
-                target = outcomes.target[row]
+                target = unsigned(outcomes.target[row])
                 change = values[target] - value
-                if change != 0 if equal_is_exact else target != state:
+                if change != 0 if equal_is_exact else target != unsigned(state):
                     probability = outcomes.probability[row]
                     total += probability * change
                     bound += probability * (value_errors[target] + own_error + input_rounding * abs(change))
             advantage[pair], error[pair] = total, bound
     return advantage, error
+
+
+@compiled
+def expected_changes(chain: SparseRows, values: Floats) -> Floats:
+    """The mean of V(s′) − V(s) from each state. As a sum of differences, it rounds far less than the values do."""
+    changes = np.empty(len(values))
+    for state in range(len(values)):
+        total = 0.0
+        for row in range(unsigned(chain.start[state]), unsigned(chain.start[state + 1])):
+            total += chain.probability[row] * (values[unsigned(chain.target[row])] - values[state])
+        changes[state] = total
+    return changes
 
 
 @compiled
@@ -155,3 +167,16 @@ def gauss_seidel(
         if not moved:
             return True
     return False
+
+
+@compiled
+def sweep_both_ways(links: SparseRows, stay: Floats, right_side: Floats, guess: Floats) -> Floats:
+    """A Gauss–Seidel sweep of x = stay × (right_side + links · x) through the states, and another one back."""
+    (start, target, probability), values, count = links, guess.copy(), len(guess)
+    for turn in range(2 * count):
+        state = unsigned(min(turn, 2 * count - 1 - turn))
+        total = right_side[state]
+        for entry in range(unsigned(start[state]), unsigned(start[state + unsigned(1)])):
+            total += probability[entry] * values[unsigned(target[entry])]
+        values[state] = stay[state] * total
+    return values

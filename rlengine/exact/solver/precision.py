@@ -4,26 +4,22 @@ The same code runs on both. An array typed `Floats` holds `Decimal` objects duri
 """
 
 import decimal
-import math
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from rlengine.arrays import Floats
+from rlengine.exact.solver.budget import Unsolvable, WorkLimit, spend
 from rlengine.exact.solver.mdp import Mdp
-from rlengine.inputs import RholabError
-from rlengine.pauses import pause
 
 T = TypeVar("T")
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 FLOAT_SECONDS, DECIMAL_SECONDS, OPTIONAL_DECIMAL_SECONDS = 30.0, 10.0, 1.0
-"""Limits on this thread's processor time, so that waiting for a busy machine does not count."""
+"""Limits on counted work: see `budget`."""
+_SECONDS_PER_CALL = 2e-5
 _MAX_DECIMAL_ROWS = 250_000
 _ATTEMPTS = ((50, 14), (200, 14), (1000, 14), (1000, 990), (5000, 4990))
 """The digits of the arithmetic, and the digits to which the table's own numbers are trusted.
@@ -31,17 +27,7 @@ _ATTEMPTS = ((50, 14), (200, 14), (1000, 14), (1000, 990), (5000, 4990))
 The last attempts take the table's numbers as exact, which ends any false tie.
 """
 ILL_CONDITIONED = "its answer hangs on probabilities too small, or numbers too far apart, to be settled at this size"
-
-
-class Unsolvable(RholabError):
-    """The solver cannot reach an answer that can be trusted."""
-
-    def __init__(self, cause: str) -> None:
-        super().__init__("task", cause)
-        self.cause = cause
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Unsolvable, (self.cause,)
+_TOO_SLOW = f"solving it would take more than about {FLOAT_SECONDS:g} seconds"
 
 
 class PrecisionLoss(Exception):
@@ -52,13 +38,13 @@ class NoConvergence(Exception):
     """The Krylov solver does not converge on this chain, so the work must be repeated by elimination alone."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Arithmetic:
-    """The kind of number that one attempt computes with, its error bounds, and its limits on time."""
+    """The kind of number that one attempt computes with, its cost and its error bounds."""
 
-    deadline: float
-    optional_deadline: float = math.inf
-    """An earlier deadline, for work within `optional_work`."""
+    seconds_per_operation: float = 1.5e-9
+    operations: int = 0
+    """How many the attempt has done so far."""
     may_use_krylov: bool = True
     is_float: bool = True
     rounding: float = 1e-14
@@ -68,77 +54,48 @@ class Arithmetic:
     min_probability: float = 1e-150
     """Smaller probabilities are raised to this one, so that no product of two underflows."""
 
-    def loop(self, compiled_loop: Loop) -> Loop:
-        """The compiled loop for floats, or its Python original for decimals, which is slow enough to pause first."""
-        if self.is_float:
-            return compiled_loop
-        self.pause()
-        return cast(Loop, cast(Any, compiled_loop).py_func)
+    def loop(self, compiled_loop: Loop, operations: int) -> Loop:
+        """The compiled loop for floats, or its Python original for decimals, to be run for so many operations."""
+        self.spend(operations)
+        return compiled_loop if self.is_float else cast(Loop, cast(Any, compiled_loop).py_func)
 
     def convert(self, floats: Floats) -> Floats:
         return floats if self.is_float else _decimals(floats)
 
-    def pause(self) -> None:
-        """Let a server step in, and give up optional work that has had its time."""
-        pause()
-        if not self.is_float and time.thread_time() > self.optional_deadline:
-            raise Unsolvable(ILL_CONDITIONED)
-
-    def check_time(self) -> None:
-        """Pause, and give up any work that is past the deadline."""
-        self.pause()
-        if time.thread_time() > self.deadline:
-            too_slow = f"solving it would take more than {FLOAT_SECONDS:g} seconds"
-            raise Unsolvable(too_slow if self.is_float else ILL_CONDITIONED)
+    def spend(self, operations: int) -> None:
+        self.operations += int(operations)
+        spend(_SECONDS_PER_CALL + int(operations) * self.seconds_per_operation, not self.is_float)
 
 
-@dataclass
-class _Allowance:
-    decimal_seconds: float
-
-
-_allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
-
-
-@contextmanager
-def optional_work() -> Iterator[None]:
-    """Within this block, the solver raises `Unsolvable` once it has spent a second in decimals, in all.
+def optional_work() -> WorkLimit:
+    """Within this block, the solver raises `Unsolvable` once it has done a second's work in decimals, in all.
 
     Use it for a figure that accompanies a main answer, which should not have to wait for it.
     """
-    token = _allowance.set(_allowance.get() or _Allowance(OPTIONAL_DECIMAL_SECONDS))
-    try:
-        yield
-    finally:
-        _allowance.reset(token)
+    return WorkLimit(OPTIONAL_DECIMAL_SECONDS, ILL_CONDITIONED, only_decimals=True)
 
 
 def with_enough_precision(mdp: Mdp, work: Callable[[Mdp, Arithmetic], T]) -> T:
     """Call `work` with floats, and again with more digits for as long as it raises `PrecisionLoss`."""
-    deadline = time.thread_time() + FLOAT_SECONDS
     try:
-        with np.errstate(all="ignore"):
+        with WorkLimit(FLOAT_SECONDS, _TOO_SLOW), np.errstate(all="ignore"):
             try:
-                return work(mdp, Arithmetic(deadline))
+                return work(mdp, Arithmetic())
             except NoConvergence:
-                return work(mdp, Arithmetic(deadline, may_use_krylov=False))
+                return work(mdp, Arithmetic(may_use_krylov=False))
     except PrecisionLoss:
         if len(mdp.outcomes.target) > _MAX_DECIMAL_ROWS:
             too_large = "its rewards are so large that sums of them overflow; use smaller ones"
             raise Unsolvable(too_large if mdp.abs_reward.max() > 1e150 else ILL_CONDITIONED) from None
-    began, allowance = time.thread_time(), _allowance.get() or _Allowance(math.inf)
-    try:
-        return _in_decimals(mdp, work, began + DECIMAL_SECONDS, began + allowance.decimal_seconds)
-    finally:
-        allowance.decimal_seconds -= time.thread_time() - began
+    with WorkLimit(DECIMAL_SECONDS, ILL_CONDITIONED):
+        return _in_decimals(mdp, work)
 
 
-def _in_decimals(mdp: Mdp, work: Callable[[Mdp, Arithmetic], T], deadline: float, optional_deadline: float) -> T:
+def _in_decimals(mdp: Mdp, work: Callable[[Mdp, Arithmetic], T]) -> T:
     for digits, trusted_digits in _ATTEMPTS:
         with decimal.localcontext(prec=digits, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX):
             arithmetic = Arithmetic(
-                deadline,
-                optional_deadline,
+                seconds_per_operation=6e-7 + 2e-12 * digits**2,
                 may_use_krylov=False,
                 is_float=False,
                 rounding=cast(float, decimal.Decimal(10) ** (3 - digits)),
@@ -146,6 +103,7 @@ def _in_decimals(mdp: Mdp, work: Callable[[Mdp, Arithmetic], T], deadline: float
                 min_probability=0,
             )
             try:
+                arithmetic.spend(4 * len(mdp.outcomes.target))
                 return work(_decimal_mdp(mdp), arithmetic)
             except PrecisionLoss:
                 continue

@@ -31,8 +31,8 @@ def gain_by_iteration(chain: PolicyChain) -> Floats:
     return np.full(count, _iterate(without_choices, chain.arithmetic)[1])
 
 
-def optimum_by_iteration(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools]:
-    """The relative value of each pair and the best pairs, provided that all states have the same best gain."""
+def optimum_by_iteration(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, Floats]:
+    """The relative values, the best pairs and the gains, provided that all states have the same best gain."""
     values, gain = _iterate(mdp, arithmetic)
     all_pairs, magnitude = np.ones(len(mdp.reward), bool), abs(values).max()
     relative = replace(mdp, reward=mdp.reward - gain * mdp.duration)
@@ -41,7 +41,7 @@ def optimum_by_iteration(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bool
     offset = require_finite(chain.long_run_rate(values * chain.duration))
     if offset.max() - offset.min() > 1e-9 * magnitude or abs(chain.gain - gain).max() > 1e-9 * abs(gain):
         raise PrecisionLoss
-    return ranking.advantage + (values - offset)[mdp.pair_state], ranking.best
+    return ranking.advantage + (values - offset)[mdp.pair_state], ranking.best, np.full(mdp.state_count, gain)
 
 
 def _iterate(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, float]:
@@ -52,7 +52,7 @@ def _iterate(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, float]:
     restart = slice(outcomes.start[-2], None)
     step_size = _DAMPING * mdp.duration[:-1].min()
     for _ in range(min(_MAX_SWEEPS, int(_MAX_OPERATIONS / len(outcomes.target)))):
-        arithmetic.check_time()
+        arithmetic.spend(3 * len(outcomes.target))
         advantage, _ = advantages(mdp.pair_start, outcomes, mdp.reward, mdp.abs_reward, values, no_errors, 0.0, False)
         rates = require_finite(mdp.state_max(advantage / mdp.duration)[:-1])
         if rates.max() - rates.min() <= _TOLERANCE * abs(rates).max():
