@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import typer
 
-from .commands import backup, check, compare, fit_pool, handout, prune, run, serve, show, solve
+from .commands import backup, check, compare, fit_pool, handout, prune, run, serve, ship, show, solve
 
 cli = typer.Typer(
     help="A debugger for R-learning and Q-learning.",
@@ -43,6 +43,7 @@ for command in (
     serve.serve,
     run.run,
     solve.solve,
+    ship.ship,
     compare.compare,
     fit_pool.fit_pool,
     check.check,

@@ -2,7 +2,9 @@ from . import arrivals, exact, experiments, traces
 from .arrivals import fit_pool
 from .evaluation.report import evaluate
 from .exact import greedy
+from .exact.sensitivities import sensitivity
 from .experiments import run_experiment
+from .files.policy_files import policy_csv, policy_python
 from .files.q_files import read_q
 from .files.session_file import load_session, save_session
 from .files.task_files import read_task
@@ -48,11 +50,14 @@ __all__ = [
     "load_session",
     "load_task",
     "make_handout",
+    "policy_csv",
+    "policy_python",
     "read_q",
     "read_task",
     "record",
     "run_experiment",
     "save_session",
+    "sensitivity",
     "snapshot",
     "to_gymnasium",
     "traces",

@@ -1,18 +1,20 @@
 """Exact answers for a task: its best policy, what a given policy earns, and several policies side by side."""
 
 from collections.abc import Callable
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from fastapi import Body, Response
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from rlengine import Task, exact, load_task
-from rlengine.exact.choices import Choice, NamedActions
+from rlengine.exact.choices import Choice, NamedActions, PolicyRule
+from rlengine.exact.sensitivities import SensitivityData, Spread, sensitivity
 from rlengine.inputs import Flag, Fraction, Name, Number, Positive, Spec
 from rlengine.tasks.task import TaskSpec
 
+from ..http.downloads import PolicyFormat, policy_download
 from ..services import Server, Services
-from .replies import api_router, examples, json_reply
+from .replies import api_router, examples, json_reply, sends
 
 router = api_router("Exact answers")
 
@@ -37,10 +39,41 @@ class SolutionRequest(ClockedRequest):
         return self
 
 
+def _policy_form(policy: object) -> str:
+    """Only the task can tell a rule such as `{"limits": […]}` from a policy for a state of that name."""
+    if isinstance(policy, dict):
+        return "<either>" if policy.keys() & PolicyRule.model_fields.keys() else "<states>"
+    return "<choice>" if isinstance(policy, str) else "<states>"
+
+
+AnyPolicy = Annotated[
+    Annotated[Choice, Tag("<choice>")]
+    | Annotated[NamedActions, Tag("<states>")]
+    | Annotated[dict[str, Any], Tag("<either>")],
+    Discriminator(_policy_form),
+    Field(
+        description="As in a comparison, or for each state its equally likely actions or `{action: probability}`. "
+        "States with one action may be left out."
+    ),
+]
+
+
 class PolicyEvaluationRequest(ClockedRequest):
-    policy: NamedActions = Field(
-        description="Each state's equally likely actions, or `{action: probability}`. States with one may be left out."
+    policy: AnyPolicy
+
+
+class SensitivityRequest(TaskRequest):
+    policy: AnyPolicy
+    parameter: Name = Field("load", description="`load`, `service_time` or, for other kinds, a field such as `slip`.")
+    spread: Spread = Field(0.3, description="The largest change each way, as a share of the parameter.")
+    tolerance: Fraction = Field(
+        0.01, description="The lead, as a share of its gain, at which another policy takes over."
     )
+
+
+class PolicyExportRequest(TaskRequest):
+    policy: AnyPolicy
+    format: PolicyFormat = Field("py", description="A Python function, or a table.")
 
 
 class PolicyComparisonRequest(TaskRequest):
@@ -61,10 +94,17 @@ _SOLUTIONS = examples(
 _EVALUATIONS = examples(
     coin_flip={"task": "two-traps", "policy": {"start": ["burst", "steady"]}},
     probabilities={"task": "jobs", "policy": {"idle": {"quick": 0.95, "long": 0.05}}},
+    limit_rule={"task": "server-pool", "policy": {"limits": [6, 5, 2]}},
 )
 _COMPARISONS = examples(
     equal_gains={"task": "waiting-line", "policies": {"two": {"limit": 2}, "three": {"limit": 3}}, "state": "10"},
     thresholds={"task": "access-control", "policies": {"all": "accept-all", "picky": {"thresholds": [None, 4, 1, 1]}}},
+)
+_LIMIT_RULES = examples(pool={"task": "server-pool"})
+_SENSITIVITIES = examples(load={"task": "server-pool", "policy": {"limits": [6, 5, 2]}})
+_EXPORTS = examples(
+    function={"task": "server-pool", "policy": "best-limits"},
+    table={"task": "forest", "policy": "best", "format": "csv"},
 )
 
 
@@ -100,9 +140,40 @@ async def evaluate_policy(
 async def compare_policies(
     server: Server, question: Annotated[PolicyComparisonRequest, Body(openapi_examples=_COMPARISONS)]
 ) -> Response:
-    """Each one's gain, its service in a queue, and its expected cumulative reward from the start and from `state`."""
+    """Each one's gain, its service by class, and its expected cumulative reward from the start and from `state`."""
 
     def work(task: Task) -> object:
         return exact.compare_policies(task, question.policies, state=question.state, horizon=question.horizon).as_dict()
 
     return await _answer(server, question, work)
+
+
+@router.post("/limit-rules", summary="Find the best limit rule", response_model=exact.LimitRuleData)
+async def find_limit_rule(
+    server: Server, question: Annotated[TaskRequest, Body(openapi_examples=_LIMIT_RULES)]
+) -> Response:
+    """For a pool, a line or a queue. Class k is admitted while fewer than `limits[k]` jobs are present in all."""
+    return await _answer(server, question, lambda task: exact.best_limit_rule(task).as_dict())
+
+
+@router.post("/sensitivities", summary="See whether a policy holds", response_model=SensitivityData)
+async def vary_task(
+    server: Server, question: Annotated[SensitivityRequest, Body(openapi_examples=_SENSITIVITIES)]
+) -> Response:
+    """Its gain as a parameter changes, beside the best for each case, and the changes at which to replace it."""
+
+    def work(task: Task) -> object:
+        limits = {"spread": question.spread, "tolerance": question.tolerance}
+        return sensitivity(task, question.policy, question.parameter, **limits).as_dict()
+
+    return await _answer(server, question, work)
+
+
+@router.post("/policy-exports", **sends("text/plain"), summary="Download a policy")
+async def export_policy(
+    server: Server, question: Annotated[PolicyExportRequest, Body(openapi_examples=_EXPORTS)]
+) -> Response:
+    """As a Python function that needs no package, or as CSV."""
+    return await server.workers.run(
+        lambda: policy_download(load_task(question.task, server.settings.max_size), question.policy, question.format)
+    )

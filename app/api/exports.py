@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 from rlengine import InputError, Run
 from rlengine.evaluation.answers import aim_of
 from rlengine.files import exports
+from rlengine.files.policy_files import python_source
 from rlengine.files.session_file import RecordingFile, SessionFile, session_bytes
 from rlengine.files.snippets import curl_snippet, python_snippet
 from rlengine.learning.agent import Agent
@@ -89,6 +90,14 @@ async def read_policy(server: Server, key: Key, at: LearnerQuery) -> Response:
 @router.get("/sessions/{id}/policy.csv", **sends(_CSV), summary="Download the greedy policy")
 async def download_policy(server: Server, key: Key, at: LearnerQuery) -> Response:
     return await _of_agent(server, key, at, lambda agent: streamed(exports.policy_csv(agent), "policy.csv"))
+
+
+@router.get("/sessions/{id}/policy.py", **sends(_TEXT), summary="Download the greedy policy as a Python function")
+async def download_policy_function(server: Server, key: Key, at: LearnerQuery) -> Response:
+    def reply(agent: Agent) -> Response:
+        return streamed([python_source(agent.task, agent.policy)], "policy.py", _TEXT)
+
+    return await _of_agent(server, key, at, reply)
 
 
 @router.get("/sessions/{id}/updates.json", response_model=AllUpdates, summary="Download past updates as JSON")

@@ -1,6 +1,7 @@
-"""`rholab solve`: the best policy of a task, and optionally its critical γ and a comparison of policies."""
+"""`rholab solve`: the best policy of a task, and optionally a comparison of policies and how one of them holds."""
 
 import math
+import re
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -14,9 +15,15 @@ if TYPE_CHECKING:
 
     from rlengine import Task
     from rlengine.exact import Comparison, Solution, SolutionData
+    from rlengine.exact.sensitivities import Sensitivity
 
 _MOST_STATES_SHOWN, _MOST_ACTIONS_SHOWN = 60, 6
-_POLICY_HELP = "Compare your own policy with the best: JSON such as {state: {action: probability}}, or a JSON file."
+POLICY_FORMS = (
+    "best, best-limits, accept-all, random, limits such as limits=6,5,2, JSON such as {state: {action: probability}}, "
+    "or a JSON file."
+)
+_POLICY_HELP = f"Compare a policy with the best: {POLICY_FORMS}"
+_VARY_HELP = "See whether the policy (default: the best) holds as load, service_time or another field changes by ±30%."
 _PART_WORDS = {
     "gain": "This policy's gain is left out",
     "unreachable_states": "Some values are left out",
@@ -32,19 +39,27 @@ def solve(
     critical_gamma: Annotated[bool | None, typer.Option(help="Find the critical γ. Default: if that is quick.")] = None,
     compare: Annotated[bool, typer.Option("--compare", help="Compare the usual policies for this task.")] = False,
     policy: Annotated[str | None, typer.Option(help=_POLICY_HELP)] = None,
+    vary: Annotated[str | None, typer.Option(help=_VARY_HELP)] = None,
     columns: ColumnOption = None,
     json: JsonOption = False,
 ) -> None:
     """Find the best policy of a task, exactly."""
     from rich.console import Console
 
-    from rlengine import InputError, exact, load_task
+    from rlengine import InputError, exact, load_task, sensitivity
+    from rlengine.tasks.admission import AdmissionKind
+
+    from ..kinds import presenter_of
 
     with Console(stderr=True).status("Solving"):
-        if (compare or policy) and per_decision:
+        if (compare or policy or vary) and per_decision:
             raise InputError("--per-decision", "policies are compared per unit of time; leave it out")
         loaded = load_task(read_task_argument(task, columns))
-        own = {} if policy is None else {"Yours": _read_policy(policy, loaded)}
+        own = {} if policy is None else {"Yours": read_policy_option(policy, loaded)}
+        varied = None
+        if vary:
+            kept = own.get("Yours", "best" if gamma is None else {"gamma": gamma})
+            varied = sensitivity(loaded, kept, vary.replace("-", "_"))
         best = exact.solve(loaded, gamma, timed=not per_decision)
         data, comparison = best.as_dict(), None
         if compare or own:
@@ -55,24 +70,37 @@ def solve(
     console = Console(markup=False, highlight=False, emoji=False)
     if not json:
         _print_solution(console, loaded, best, data)  # Before the critical γ, which can take longer than all else.
+    rule = None
+    if isinstance(loaded.spec, AdmissionKind) and gamma is None and not per_decision:
+        with Console(stderr=True).status("Finding the best limit rule"):
+            rule = exact.best_limit_rule(loaded, best=best)
+        if not json and not presenter_of(loaded).describe_policy(best.policy):
+            console.print(f"\nThe best limit rule:\n{rule}\n")
     if critical_gamma or (critical_gamma is None and not loaded.is_large):
         with Console(stderr=True).status("Finding the critical γ"):
             exact.add_critical_gamma(data, best, max_seconds=math.inf if critical_gamma else exact.UNASKED_SECONDS)
     if json:
-        print_json({**data, "comparison": comparison.as_dict()} if comparison else data)
+        parts = {"comparison": comparison, "best_limits": rule, "sensitivity": varied}
+        print_json({**data, **{name: part.as_dict() for name, part in parts.items() if part}})
         return
     if "critical_gamma" in data:
         console.print(_about_discounting(data["critical_gamma"]))
     if comparison:
         _print_comparison(console, loaded, comparison)
+    if varied:
+        _print_sensitivity(console, varied)
     for part, cause in data.get("missing", {}).items():
         console.print(f"{_PART_WORDS[part]}: {cause}.")
 
 
-def _read_policy(text: str, task: "Task") -> Any:
-    """Read a policy from JSON or a JSON file. A file downloaded from a session holds it under the key `policy`."""
+def read_policy_option(text: str, task: "Task") -> Any:
+    """Read a policy in one of the `POLICY_FORMS`. A file downloaded from a session holds it under the key `policy`."""
     from rlengine.inputs import from_json
 
+    if text.startswith("limits="):
+        return {"limits": from_json(f"[{text.removeprefix('limits=')}]", "--policy")}
+    if re.fullmatch(r"[a-z-]+", text) and not Path(text).is_file():
+        return text
     given = from_json(text if text.lstrip().startswith(("{", "[")) else Path(text).read_bytes(), "--policy")
     return given.get("policy", given) if isinstance(given, dict) and "policy" not in task.table.states else given
 
@@ -142,3 +170,17 @@ def _print_comparison(console: "Console", task: "Task", comparison: "Comparison"
     console.print(policies)
     for name, cause in comparison.missing.items():
         console.print(f"{name} is left out: {cause}.")
+
+
+def _print_sensitivity(console: "Console", varied: "Sensitivity") -> None:
+    from rich import box
+    from rich.table import Column, Table
+
+    from ..display.sensitivity import sensitivity_table
+
+    headings, rows = sensitivity_table(varied)
+    cases = Table(*(Column(heading, justify="right") for heading in headings), box=box.SIMPLE_HEAD)
+    for row in rows:
+        cases.add_row(*row)
+    console.print(cases)
+    console.print(*varied.words, sep="\n")

@@ -12,6 +12,7 @@ from rlengine import Run, Task
 from rlengine.arrivals import LogReplay, PoolFit
 from rlengine.arrivals.reports import fit_data, replay_data
 from rlengine.exact import Comparison, Solution
+from rlengine.exact.sensitivities import Sensitivity
 from rlengine.experiments import Results
 from rlengine.learning.agent import Agent
 from rlengine.tasks.kind import TaskKind
@@ -28,6 +29,7 @@ from .learners import agent_chips
 from .numbers import count, fixed, plain
 from .paint import Paint
 from .policies import comparison_table
+from .sensitivity import sensitivity_table
 from .standalone import standalone_svg
 from .worlds.world import World
 
@@ -135,9 +137,10 @@ def _picture(world: World, caption: str) -> OutputTable | OutputPicture:
 @_output.register
 def _comparison(comparison: Comparison) -> Output:
     headings, rows = comparison_table(comparison.task, comparison)
+    rule = [*comparison.best_limits.words, comparison.best_limits.cost_in_words] if comparison.best_limits else []
     return Output(
         f"{comparison.task.title}: policies compared",
-        [f"{name} is left out: {cause}." for name, cause in comparison.missing.items()],
+        rule + [f"{name} is left out: {cause}." for name, cause in comparison.missing.items()],
         [OutputTable(["", *(each.name for each in comparison.policies)], list(zip(headings, *rows, strict=True)))],
     )
 
@@ -157,6 +160,11 @@ def _log_replay(replay: LogReplay) -> Output:
         [arrivals.replay_sentence(data), *arrivals.replay_verdicts(data), *data["notices"].values()],
         [OutputTable([title, *headings[1:]], rows) for title, headings, rows in arrivals.replay_tables(data)],
     )
+
+
+@_output.register
+def _sensitivity(study: Sensitivity) -> Output:
+    return Output("Will it hold?", study.words, [OutputTable(*sensitivity_table(study))])
 
 
 @_output.register

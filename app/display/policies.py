@@ -1,6 +1,5 @@
 """A comparison of policies as a table and as charts. `policies/parts.html` puts them on a page."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +9,9 @@ import numpy as np
 from rlengine import Task
 from rlengine.arrays import Floats
 from rlengine.exact import ComparedPolicy, Comparison
+from rlengine.exact.limit_rules import shortfall
+from rlengine.numerals import significant
+from rlengine.tasks.kind import Service
 
 from ..kinds import presenter_of
 from .charts import Chart, Look, Series
@@ -29,16 +31,13 @@ def comparison_table(task: Task, comparison: Comparison) -> tuple[list[str], lis
     policies, until = comparison.policies, plain(comparison.times[-1])
     columns = [
         ("gain", [fixed(each.gain, 6) for each in policies]),
-        ("below the best", [plain(_shortfall(each.gain, comparison.best_gain), 6) for each in policies]),
+        ("below the best", [plain(shortfall(each.gain, comparison.best_gain), 6) for each in policies]),
     ]
     if task.table.has_episodes:
         steps, returns = zip(*map(_episode_cells, policies), strict=True)
         columns += [("steps per episode", list(steps)), ("return per episode", list(returns))]
     if services := [each.service for each in policies if each.service]:
-        for number, name in enumerate(presenter_of(task).customer_classes()):
-            shares = [_percent(each.served[number]) for each in services]
-            columns.append((f"served, {name}" if name else "served", shares))
-        columns.append(("servers busy", [_percent(each.busy) for each in services]))
+        columns += _service_columns(task, services)
     columns += [
         (f"start-up total by {until}", [fixed(each.from_start[-1], 2) for each in policies]),
         (f"recovery total by {until}", [fixed(each.from_state[-1], 2) for each in policies]),
@@ -47,15 +46,28 @@ def comparison_table(task: Task, comparison: Comparison) -> tuple[list[str], lis
     return list(headings), [list(row) for row in zip(*cells, strict=True)]
 
 
+def _service_columns(task: Task, services: list[Service]) -> list[tuple[str, list[str]]]:
+    presenter = presenter_of(task)
+
+    def by_class(heading: str, figures: list[list[str]]) -> list[tuple[str, list[str]]]:
+        classes = zip(presenter.customer_classes(), zip(*figures, strict=True), strict=True)
+        return [(f"{heading}, {name}" if name else heading, list(cells)) for name, cells in classes]
+
+    columns = by_class("served", [list(map(_percent, each.served)) for each in services])
+    if any(any(each.wait) for each in services):
+        waits = [["–" if wait is None else significant(wait, 3) for wait in each.wait] for each in services]
+        columns += by_class("mean wait", waits)
+    columns.append(("servers busy", [_percent(each.busy) for each in services]))
+    if presenter.classes_differ_in_service:
+        columns += by_class("busy", [list(map(_percent, each.busy_with)) for each in services])
+    return columns
+
+
 def _episode_cells(each: ComparedPolicy) -> tuple[str, str]:
     if each.episode is None:
         return "unknown", "unknown"
     steps, total = each.episode["steps"], each.episode["total_reward"]
     return "may never end" if steps is None else fixed(steps, 1), fixed(total, places_for(total))
-
-
-def _shortfall(gain: float, best: float) -> float:
-    return 0.0 if math.isclose(gain, best, rel_tol=1e-12) else best - gain
 
 
 @dataclass(frozen=True)
@@ -84,7 +96,7 @@ class ComparisonView:
         """The best-earning policies that have one gain and yet collect different totals, if there are such."""
         policies = self.comparison.policies
         for one in sorted(policies, key=lambda each: -each.gain):
-            group = [each for each in policies if not _shortfall(each.gain, one.gain)]
+            group = [each for each in policies if not shortfall(each.gain, one.gain)]
             if not all(np.allclose(_both_curves(each), _both_curves(one), rtol=1e-6, atol=0) for each in group):
                 return group
         return []

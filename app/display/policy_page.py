@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
 import numpy as np
@@ -16,16 +16,21 @@ from rlengine.arrays import Bools
 from rlengine.evaluation.answers import solution
 from rlengine.exact import Unsolvable, compare_policies
 from rlengine.exact.choices import USUAL_GAMMA, ChoiceLike, best_choices, chosen_policy
-from rlengine.inputs import Fraction, Positive, Whole
+from rlengine.exact.policies import PairPolicy
+from rlengine.exact.sensitivities import Sensitivity, sensitivity
+from rlengine.inputs import Fraction, Positive, Whole, listing
 from rlengine.learning.agent import Agent
 from rlengine.tasks.table import Table
 
+from ..http.downloads import PolicyFormat
 from ..http.forms import parse_form
 from ..kinds import presenter_of
 from ..kinds.presenter import RuleForm
+from .charts import Chart
 from .learners import SIDE_NAMES
 from .paint import policy_paint
 from .policies import ComparisonView
+from .sensitivity import sensitivity_chart, sensitivity_table
 from .worlds.world import World, around
 
 _BY_HAND = "Set by hand"
@@ -47,6 +52,9 @@ class PolicyPageQuery(BaseModel):
     focus: Whole | None = None
     row: Whole | None = None
     column: Whole = 0
+    chosen: str = Field("", description="The policy to vary or to download.")
+    vary: str | None = None
+    download: PolicyFormat | None = None
 
 
 @dataclass(frozen=True)
@@ -58,6 +66,19 @@ class PolicyPage:
     rule_form: RuleForm
     bases: list[str]
     """The policies from which one can be set by hand."""
+    sensitivity: Sensitivity | None
+
+    @property
+    def best_in_words(self) -> list[str]:
+        return presenter_of(self.view.task).describe_policy(solution(self.view.task, None).policy)
+
+    @property
+    def sensitivity_table(self) -> tuple[list[str], list[list[str]]] | None:
+        return sensitivity_table(self.sensitivity) if self.sensitivity else None
+
+    @property
+    def sensitivity_chart(self) -> Chart | None:
+        return sensitivity_chart(self.sensitivity, self.asked.chosen) if self.sensitivity else None
 
     @property
     def suggestions(self) -> list[str]:
@@ -77,8 +98,41 @@ class PolicyPage:
         ]
 
 
+class _Offer(NamedTuple):
+    asked: PolicyPageQuery
+    rule_form: RuleForm
+    choices: dict[str, ChoiceLike]
+    bases: list[str]
+    drawn: Bools
+
+
 def policy_page(task: Task, fields: Mapping[str, str], agents: Sequence[Agent] = ()) -> PolicyPage:
     """Compare the policies that the page's `fields` ask for, and those that `agents` have learned."""
+    asked, rule_form, choices, bases, drawn = _offer(task, fields, agents)
+    presenter, solver = presenter_of(task), partial(solution, task)
+    comparison = compare_policies(task, choices, state=asked.state, horizon=asked.horizon, solver=solver)
+    compared = [each.name for each in comparison.policies]
+    simple = [name for name in compared if isinstance(choices[name], str) and choices[name] == "best-limits"]
+    chosen = asked.chosen if asked.chosen in compared else (simple or compared)[0]
+    varied = sensitivity(task, comparison[chosen].policy, asked.vary) if asked.vary else None
+
+    zoomed = None if asked.row is None else presenter.focus_at(asked.row, asked.column)
+    focus = asked.focus if zoomed is None else zoomed
+    world = presenter.world(policy_paint(drawn, _BY_HAND if asked.clicks else asked.base), focus)
+    used = asked.model_copy(update={"focus": focus, "chosen": chosen})
+    return PolicyPage(ComparisonView(task, comparison), world, used, rule_form, bases, varied)
+
+
+def chosen_on_page(task: Task, fields: Mapping[str, str], agents: Sequence[Agent] = ()) -> PairPolicy:
+    """Return the policy that the page with these `fields` names in its field `chosen`."""
+    offer = _offer(task, fields, agents)
+    if offer.asked.chosen not in offer.choices:
+        raise InputError("chosen", f"choose from {listing(offer.choices)}")
+    return chosen_policy(task.table, offer.choices[offer.asked.chosen], partial(solution, task))
+
+
+def _offer(task: Task, fields: Mapping[str, str], agents: Sequence[Agent]) -> _Offer:
+    """Work out which policies the page holds, the one that is set by hand among them."""
     asked, solver = parse_form(PolicyPageQuery, fields), partial(solution, task)
     presenter, learned = presenter_of(task), _learned_policies(agents)
     gamma = _usual_gamma(task, agents) if asked.gamma is None and not asked.sent else asked.gamma
@@ -106,13 +160,8 @@ def policy_page(task: Task, fields: Mapping[str, str], agents: Sequence[Agent] =
     drawn = _after_clicks(task.table, policies[base], asked.clicks)
     if asked.clicks:
         choices[_BY_HAND] = drawn
-    comparison = compare_policies(task, choices, state=asked.state, horizon=asked.horizon, solver=solver)
-
-    zoomed = None if asked.row is None else presenter.focus_at(asked.row, asked.column)
-    focus = asked.focus if zoomed is None else zoomed
-    world = presenter.world(policy_paint(drawn, _BY_HAND if asked.clicks else base), focus)
-    used = asked.model_copy(update={"gamma": gamma, "base": base, "base_settings": base_settings, "focus": focus})
-    return PolicyPage(ComparisonView(task, comparison), world, used, rule_form, list(policies))
+    used = asked.model_copy(update={"gamma": gamma, "base": base, "base_settings": base_settings})
+    return _Offer(used, rule_form, choices, list(policies), drawn)
 
 
 def _learned_policies(agents: Sequence[Agent]) -> dict[str, Bools]:

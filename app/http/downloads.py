@@ -3,14 +3,20 @@
 from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from typing import Literal, TypeAlias
 
 import anyio
 from fastapi import Response
 from fastapi.responses import StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
+from rlengine import Task, policy_csv, policy_python
+from rlengine.exact.choices import ChoiceLike
+
 from ..errors import Busy
 from ..work.callers import Group, current_caller
+
+PolicyFormat: TypeAlias = Literal["py", "csv"]
 
 
 def attachment(filename: str) -> dict[str, str]:
@@ -21,6 +27,12 @@ def attachment(filename: str) -> dict[str, str]:
 def streamed(chunks: Iterable[str] | Iterable[bytes], filename: str, media_type: str = "text/csv") -> Response:
     """A download that is made while it is read."""
     return StreamedReply(chunks, media_type, attachment(filename))
+
+
+def policy_download(task: Task, policy: ChoiceLike, form: PolicyFormat) -> Response:
+    """A policy as a Python function or as a table."""
+    write, media_type = (policy_csv, "text/csv") if form == "csv" else (policy_python, "text/plain")
+    return streamed([write(task, policy)], f"policy.{form}", media_type)
 
 
 class Downloads:

@@ -3,8 +3,10 @@
 from typing import TypeVar
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from rlengine.arrays import Bools
+from rlengine.inputs import InputError, parse
 from rlengine.tasks.admission import AdmissionKind
 
 from .presenter import Presenter
@@ -15,6 +17,14 @@ AdmissionT = TypeVar("AdmissionT", bound=AdmissionKind)
 class AdmissionPresenter(Presenter[AdmissionT]):
     def baseline(self) -> tuple[str, Bools]:
         return "taking everyone", self.spec.rule_policy(self.task.table, "accept-all")
+
+
+def typed_count(shape: TypeAdapter[int | None], text: object, rule: str, label: str) -> int | None:
+    """Read what a visitor typed for one class of a rule. An error names the class by its `label`."""
+    try:
+        return parse(shape, text, from_text=True)
+    except InputError as error:
+        raise InputError(rule, f"“{label}” {error.problems[0].cause}") from None
 
 
 def ties_in_words(tied: Bools, first_level: int, unit: str) -> str:

@@ -1,9 +1,14 @@
 """How a task of kind `pool` appears: jobs coloured by class, and a map of arriving classes by occupancies."""
 
+from collections.abc import Mapping
 from itertools import count
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from rlengine import InputError
+from rlengine.arrays import Bools
+from rlengine.inputs import Whole
 from rlengine.tasks.kinds.pool import CLASS_NUMBERS, PoolSpec
 
 from ..display.paint import Paint
@@ -11,7 +16,10 @@ from ..display.worlds.pool import pair_clicked, pool_world
 from ..display.worlds.world import World
 from ..editors.dials import Dial, dials_for
 from ..editors.panel import Panel, check_filled
-from .admission import AdmissionPresenter
+from .admission import AdmissionPresenter, typed_count
+from .presenter import RuleForm, RuleInput
+
+_LIMIT: TypeAdapter[int | None] = TypeAdapter(Whole)
 
 
 class PoolPanel(Panel):
@@ -38,6 +46,7 @@ class PoolPanel(Panel):
 
 class PoolPresenter(AdmissionPresenter[PoolSpec]):
     panel = PoolPanel
+    classes_differ_in_service = True
 
     def world(self, paint: Paint, focus: int | None) -> World:
         return pool_world(self.task, self.spec, paint, focus)
@@ -53,4 +62,15 @@ class PoolPresenter(AdmissionPresenter[PoolSpec]):
         ]
 
     def customer_classes(self) -> list[str]:
-        return [each.name for each in self.spec.classes]
+        return self.spec.class_names()
+
+    def rule_form(self, fields: Mapping[str, str], best: Bools, *, was_sent: bool) -> RuleForm:
+        inputs = [
+            RuleInput(f"limit-{number}", name, fields.get(f"limit-{number}", "").strip(), "no limit", is_count=True)
+            for number, name in enumerate(self.customer_classes(), 1)
+        ]
+        rules = self.spec.usual_rules(self.task.table, best)
+        if any(each.value for each in inputs):
+            limits = [typed_count(_LIMIT, each.value or self.spec.capacity, "limits", each.label) for each in inputs]
+            rules["Your limits"] = {"limits": limits}
+        return RuleForm(rules, inputs, "Your limits: admit while fewer than so many jobs are present")

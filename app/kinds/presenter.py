@@ -46,6 +46,8 @@ class Presenter(Generic[KindT]):
 
     panel: ClassVar[type[Panel]] = Panel
     """The kind's form in the editor."""
+    classes_differ_in_service: ClassVar[bool] = False
+    """Whether each class has its own service time. A comparison then shows how busy each keeps the servers."""
 
     @property
     def is_map(self) -> bool:

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from rlengine import InputError
 from rlengine.arrays import Bools
-from rlengine.inputs import Count, parse
+from rlengine.inputs import Count
 from rlengine.tasks.admission import may_admit, may_reject
 from rlengine.tasks.kinds.queue import QueueSpec
 
@@ -18,7 +18,7 @@ from ..display.worlds.admission import Occupancy, admission_world
 from ..display.worlds.world import World, focused_state
 from ..editors.dials import Dial, dials_for
 from ..editors.panel import Panel, check_filled
-from .admission import AdmissionPresenter, ties_in_words
+from .admission import AdmissionPresenter, ties_in_words, typed_count
 from .presenter import RuleForm, RuleInput
 
 _MOST_CLASSES_DESCRIBED = 12
@@ -85,7 +85,8 @@ class QueuePresenter(AdmissionPresenter[QueueSpec]):
         spec, table = self.spec, self.task.table
         names = [f"class-{number + 1}" for number in range(len(spec.classes))]
         if was_sent:
-            thresholds = list(map(_typed_threshold, map(fields.get, names), self.customer_classes()))
+            typed = zip(map(fields.get, names), self.customer_classes(), strict=True)
+            thresholds = [typed_count(_THRESHOLD, text, "thresholds", label) for text, label in typed]
         else:
             thresholds = spec.thresholds_of(table, best)
         inputs = [
@@ -97,13 +98,6 @@ class QueuePresenter(AdmissionPresenter[QueueSpec]):
 
     def _class_name(self, number: int) -> str:
         return f"pays {plain(self.spec.classes[number].reward)}"
-
-
-def _typed_threshold(text: str | None, label: str) -> int | None:
-    try:
-        return parse(_THRESHOLD, text, from_text=True)
-    except InputError as error:
-        raise InputError("thresholds", f"“{label}” {error.problems[0].cause}") from None
 
 
 def _threshold_in_words(admits: Bools, rejects: Bools) -> str:

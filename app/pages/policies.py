@@ -1,37 +1,51 @@
 """Compare policies, on a session's task or on a preset. The address holds all that the visitor has set."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from rlengine import load_task
+from rlengine import Task, load_task
+from rlengine.learning.agent import Agent
 from rlengine.tasks.presets import NAMED_TASKS
 
-from ..display.policy_page import PolicyPage, PolicyPageQuery, policy_page
+from ..display.policy_page import PolicyPageQuery, chosen_on_page, policy_page
+from ..http.downloads import policy_download
 from ..http.forms import Form, parse_form
 from ..http.rendering import page
 from ..services import Server
-from ..sessions.copies import moment_of
 
 router = APIRouter(include_in_schema=False)
 
 
 @router.get("/policies")
 async def on_a_preset(request: Request, server: Server, form: Form, task: str = "access-control") -> Response:
-    return await server.workers.run(lambda: _rendered(request, policy_page(load_task(task), form), {"task": task}))
+    return await server.workers.run(lambda: _reply(request, form, load_task(task), (), {"task": task}, "/policies"))
 
 
 @router.get("/sessions/{key}/policies")
 async def on_a_session(request: Request, server: Server, form: Form, key: str) -> Response:
     step = parse_form(PolicyPageQuery, form).step
-    _, moment = await moment_of(server, key, step)
+    watch_id, moment = await server.sessions.use(key, lambda turn: (turn.session.watch_id, turn.at(step)))
     back = f"/sessions/{key}" + ("" if step is None else f"?step={step}")  # A watcher is sent on to their own page.
+    downloads = f"/sessions/{watch_id}/policies"  # A browser keeps the address of a download, so it must hold no key.
     return await server.workers.run(
-        lambda: _rendered(request, policy_page(moment.task, form, moment.agents), {"step": moment.step}, back)
+        lambda: _reply(request, form, moment.task, moment.agents, {"step": moment.step}, downloads, back)
     )
 
 
-def _rendered(request: Request, shown: PolicyPage, kept: dict[str, Any], back: str = "") -> Response:
-    """`kept` are the fields that the form sends again, and `back` is the path of the session's workbench."""
+def _reply(
+    request: Request,
+    form: Form,
+    task: Task,
+    agents: Sequence[Agent],
+    kept: dict[str, Any],
+    downloads: str,
+    back: str = "",
+) -> Response:
+    """`kept` are the fields that the form sends again. `downloads` and `back`, to the workbench, are paths."""
+    if download := parse_form(PolicyPageQuery, form).download:
+        return policy_download(task, chosen_on_page(task, form, agents), download)
     template = "policies/results.html" if "hx-request" in request.headers else "policies/page.html"
-    return page(request, template, shown=shown, kept=kept, back=back, presets=NAMED_TASKS)
+    links: dict[str, Any] = {"back": back, "downloads": downloads, "query": {**form, **kept}}
+    return page(request, template, shown=policy_page(task, form, agents), kept=kept, presets=NAMED_TASKS, **links)

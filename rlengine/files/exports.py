@@ -10,11 +10,12 @@ import polars as pl
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
-from rlengine.arrays import NONE, Ints, Records
+from rlengine.arrays import NONE, Bools, Floats, Ints, Records
 from rlengine.files.spreadsheet import csv_chunks, guarded
 from rlengine.learning.agent import Agent
 from rlengine.learning.learner import LearnerSettings
 from rlengine.learning.updates import Named, Update, Updates
+from rlengine.tasks.admission import AdmissionKind, has_choice
 from rlengine.tasks.table import Table
 from rlengine.tasks.task import Task
 
@@ -81,9 +82,26 @@ def q_csv(agent: Agent) -> Iterator[str]:
 
 def policy_csv(agent: Agent) -> Iterator[str]:
     """Yield CSV with a row for each greedy action. Ties share the probability evenly."""
-    table, pairs = agent.task.table, np.flatnonzero(agent.policy)
-    states = table.pair_state[pairs]
-    return _csv(_pair_names(table, pairs) | {"probability": 1 / np.bincount(states)[states]}, _in_force(agent))
+    return policy_rows(agent.task, agent.policy, _in_force(agent))
+
+
+def policy_rows(task: Task, policy: Bools | Floats, constants: Mapping[str, Any] = {}) -> Iterator[str]:
+    """Yield CSV with a row for each action that `policy` may take. Each row ends with the `constants`."""
+    table, spec, pairs = task.table, task.spec, np.flatnonzero(policy)
+    columns = _pair_names(table, pairs) | {"probability": action_probabilities(table, policy)[pairs]}
+    if isinstance(spec, AdmissionKind) and (counts := spec.job_counts()):
+        states, names = table.pair_state[pairs], spec.class_names()
+        arriving = np.array(names, dtype=object)[spec.arrivals().job_class[states]]
+        columns["class"] = np.where(has_choice(table)[states], arriving, np.array(None))
+        for doing, jobs in counts.items():
+            columns |= {f"{doing} {name}": jobs[states, number] for number, name in enumerate(names)}
+    return _csv(columns, constants)
+
+
+def action_probabilities(table: Table, policy: Bools | Floats) -> Floats:
+    """Return the probability of each pair in its state."""
+    probability: Floats = policy / np.bincount(table.pair_state, policy)[table.pair_state]
+    return probability
 
 
 def task_csv(task: Task) -> Iterator[str]:

@@ -32,7 +32,7 @@ def csv_chunks(header: Sequence[str], batches: Iterable[Mapping[str, Sequence[An
 
     A column of enums is written as it is, so its names must be `guarded` already.
     """
-    yield ",".join(header) + "\n"
+    yield pl.DataFrame(schema=list(header)).write_csv()
     for columns in batches:
         yield csv_rows(pl.DataFrame({name: columns[name] for name in header}), enums_are_guarded=True)
 

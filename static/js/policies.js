@@ -30,5 +30,7 @@ form.addEventListener("htmx:after:swap", () => {
   focus.value = form.querySelector("[data-focus]").dataset.focus;
   row.value = column.value = "";
   const given = [...new FormData(form)].filter(([, value]) => value);
+  const { vary } = form.querySelector("[data-vary]").dataset;
+  if (vary) given.push(["vary", vary]);
   showQuery(new URLSearchParams(given));
 });

@@ -102,3 +102,21 @@ def test_a_preset_brings_its_gamma_and_an_unchanged_base_follows_it(page):
     page.keyboard.press("Enter")
     expect(page.get_by_label("Begin with")).to_have_value("Best at γ = 0.5")
     expect(page.get_by_label("Best policy at γ")).to_be_focused()
+
+
+def test_a_rule_for_a_pool_is_read_varied_and_downloaded(page):
+    page.goto("/policies?task=server-pool")
+    expect(page.get_by_text("Admit Bronze while fewer than 2 jobs are present.")).to_be_visible()
+    for name, limit in (("Gold", "5"), ("Bronze", "3")):
+        page.get_by_role("textbox", name=name).fill(limit)
+    page.keyboard.press("Enter")
+    page.wait_for_url("**limit-3=3*")
+    expect(figures(page, "Your limits").first).to_have_text("40.132813")
+    page.get_by_label("Put a policy to use").select_option("Your limits")
+    page.wait_for_url("**chosen=Your*")
+    page.get_by_role("button", name="Vary the load").click()
+    expect(page.get_by_text("It should be changed as things are")).to_be_visible()
+    page.wait_for_url("**vary=load*")
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Python function").click()
+    assert "'Gold': 5,\n    'Silver': 6,\n    'Bronze': 3," in download.value.path().read_text()

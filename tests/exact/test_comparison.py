@@ -92,3 +92,8 @@ def test_an_episodes_return_does_not_depend_on_its_duration(duration):
     rows = [step | {"probability": 0.75}, step | {"probability": 0.25, "terminated": True}]
     compared = exact.compare_policies({"kind": "table", "rows": rows}, {"only": "random"})
     assert compared["only"].episode == pytest.approx({"steps": 4, "total_reward": 12})
+
+
+def test_a_long_curve_rises_at_the_gain():
+    curve = exact.cumulative_reward("waiting-line", {"limit": 3}, 20_000)
+    assert np.diff(curve.rewards)[1:] / np.diff(curve.times)[1:] == pytest.approx(30)

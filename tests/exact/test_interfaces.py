@@ -1,10 +1,12 @@
+import html
 import json
+import re
 
 import pytest
 from typer.testing import CliRunner
 
 from rholab.cli import cli
-from rlengine import PRESETS
+from rlengine import PRESETS, policy_csv, policy_python
 
 LOOP = {"kind": "table", "rows": [{"state": "[b]<i>", "action": "[/go]", "next_state": "[b]<i>", "reward": 1e308}]}
 
@@ -75,3 +77,34 @@ def test_the_command(client):
     assert "Q [/go]" in solve(json.dumps(LOOP).replace("1e+308", "1")).stdout
     refused = solve("forest", "--gamma", "1")
     assert (refused.exit_code, "not finite" in refused.stderr) == (2, True)
+
+
+def test_rest_and_the_commands_agree_on_a_pool(client):
+    def post(route, **fields):
+        return client.post(f"/api/{route}", json={"task": "server-pool", **fields})
+
+    def run(command, *arguments):
+        return CliRunner().invoke(cli, [command, "server-pool", *arguments]).stdout
+
+    rule = {"limits": [5, 6, 3]}
+    assert post("evaluations", policy=rule).json()["start_gain"] == pytest.approx(40.132813)
+    assert "policy.limits.0" in post("evaluations", policy={"limits": [-1, 1, 1]}).text
+    solved = json.loads(run("solve", "--policy", "limits=5,6,3", "--vary", "load", "--no-critical-gamma", "--json"))
+    assert solved["best_limits"] == post("limit-rules").json()
+    assert solved["sensitivity"] == post("sensitivities", policy=rule).json()
+    printed = run("solve", "--policy", "accept-all", "--vary", "service-time", "--no-critical-gamma")
+    assert all(text in printed for text in ("Admit Gold whenever", "32.407706", "mean wait, Silver", "+30%"))
+    source, table = policy_python("server-pool", {"limits": [6, 5, 2]}), policy_csv("server-pool", "best")
+    assert run("ship", "--policy", "best-limits") == post("policy-exports", policy="best-limits").text == source
+    assert run("ship", "--csv") == post("policy-exports", policy="best", format="csv").text == table
+
+
+def test_a_learned_policy_downloads_without_the_sessions_key(client):
+    session = client.post("/api/sessions", json={"task": "forest"}).json()
+    client.post(f"/api/sessions/{session['id']}/steps", json={"count": 50})
+    shown = client.get(f"/sessions/{session['id']}/policies?chosen=Learned").text
+    link = html.unescape(re.search(r'href="([^"]*download=py)"', shown)[1])
+    learned = client.get(f"/api/sessions/{session['id']}/policy.json").json()["policy"]
+    assert session["id"] not in link
+    assert client.get(link).text == policy_python("forest", learned)
+    assert client.get(f"/api/sessions/{session['id']}/policy.py").text == policy_python("forest", learned)

@@ -189,8 +189,9 @@ class PoolSpec(AdmissionKind):
         time_share = self._chain().evaluate(admits).time_share
         # Poisson arrivals find the pool as it is on average over time. Little's law gives the rest.
         served = (time_share @ admits).clip(max=1)
-        served[served < _LOST_IN_ROUNDING] = 0
-        throughput, waiting = self.per_class("arrival_rate") * served, time_share @ occupancies.waiting
+        waiting = time_share @ occupancies.waiting
+        served[served < _LOST_IN_ROUNDING] = waiting[waiting < _LOST_IN_ROUNDING] = 0
+        throughput = self.per_class("arrival_rate") * served
         busy_with = throughput / self.per_class("service_rate") / self.servers
         waits = [float(jobs / rate) if rate else None for jobs, rate in zip(waiting, throughput, strict=True)]
         return Service(served.tolist(), float(busy_with.sum()), busy_with.tolist(), waits)
