@@ -118,8 +118,8 @@ def _gain_by_counts(rows: TransitionArrays) -> tuple[float, float] | None:
     state_of[rows.pair] = rows.state
     tried = np.flatnonzero(times := np.bincount(pair))
     leads_to = csr_array((1 / times[pair], (pair, rows.resume_state[inside])), (len(times), count))[tried]
-    reward, duration, tries = (np.bincount(rows.pair, each)[tried] for each in (rows.reward, rows.duration, ones))
-    reward, duration, state = reward / tries, duration / tries, state_of[tried]
+    tries, state = np.bincount(rows.pair)[tried], state_of[tried]
+    reward, duration = (np.bincount(rows.pair, each)[tried] / tries for each in (rows.reward, rows.duration))
 
     states, first_pairs = np.unique(state, return_index=True)
     values, step = np.zeros(count), 0.9 * duration.min()
