@@ -11,7 +11,7 @@ from rlengine.tasks.presets import NAMED_TASKS
 
 from ..display.policy_page import PolicyPageQuery, chosen_on_page, policy_page
 from ..http.downloads import policy_download
-from ..http.forms import Form, parse_form
+from ..http.forms import Form, parse_form, preset_or_spec
 from ..http.rendering import page
 from ..services import Server
 
@@ -20,7 +20,9 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/policies")
 async def on_a_preset(request: Request, server: Server, form: Form, task: str = "access-control") -> Response:
-    return await server.workers.run(lambda: _reply(request, form, load_task(task), (), {"task": task}, "/policies"))
+    """`task` may also be a spec as JSON."""
+    loaded = await server.workers.run(lambda: load_task(preset_or_spec(task), server.settings.max_size))
+    return await server.workers.run(lambda: _reply(request, form, loaded, (), {"task": task}, "/policies"))
 
 
 @router.get("/sessions/{key}/policies")
