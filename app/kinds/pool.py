@@ -7,8 +7,9 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from rlengine import InputError
-from rlengine.arrays import Bools
+from rlengine.arrays import NONE, Bools, Ints
 from rlengine.inputs import Whole
+from rlengine.tasks.admission import may_admit
 from rlengine.tasks.kinds.pool import CLASS_NUMBERS, PoolSpec
 
 from ..display.paint import Paint
@@ -44,6 +45,20 @@ class PoolPanel(Panel):
         return {"classes": self.lines}
 
 
+def _admission_in_words(admits: Bools, present: Ints) -> str:
+    """Both arrays are for one class, with an element for each occupancy that has room."""
+    if admits.all() or not admits.any():
+        return "admit whenever there is room" if admits.any() else "reject always"
+    first, last = present[~admits].min(), present[admits].max()
+    if last < first:
+        return f"admit while fewer than {first} jobs are present" if last else "admit only when no job is present"
+    counts = first if first == last else f"{first} to {last}"
+    parts = [f"with {counts} present, it depends on their classes"]
+    parts += ["with fewer, admit"] if first else []
+    parts += ["with more, reject"] if last < present.max() else []
+    return "; ".join(parts)
+
+
 class PoolPresenter(AdmissionPresenter[PoolSpec]):
     panel = PoolPanel
     classes_differ_in_service = True
@@ -53,6 +68,13 @@ class PoolPresenter(AdmissionPresenter[PoolSpec]):
 
     def focus_at(self, row: int, column: int) -> int:
         return pair_clicked(self.task, self.spec, row, column)
+
+    def describe_policy(self, policy: Bools) -> list[str]:
+        states = self.spec.states
+        at_door = states.with_arrival[states.with_arrival[:, 0] != NONE]
+        admits, present = may_admit(self.task.table, policy)[at_door], states.present[at_door[:, 0]]
+        names = self.customer_classes()
+        return [f"{name}: {_admission_in_words(own, present)}." for name, own in zip(names, admits.T, strict=True)]
 
     def dials(self) -> list[Dial]:
         return [

@@ -108,6 +108,7 @@ def test_a_session_opens_as_it_was_at_the_step(client):
         ("waiting-line", {"line.payoff": "6/2", "line.holding_cost": "10,0"}, ["2.5000"]),
         ("jobs", {"table.rows.0.duration": "1/4", "table.rows.0.reward": "150%"}, ["6.0000"]),
         ("maze", {"grid.map": "SH.G", "grid.legend.1.terminated": "", "grid.legend.1.send_to": "(0, 2)"}, ["0.5000"]),
+        ("server-pool", {}, ["Gold: admit whenever there is room", "Bronze: with 2 to 3 present, it depends on their"]),
         ("two-traps", {}, ["4.0000", "earns from the start"]),
         ("maze", {"grid.map": "\n S . G \n\n"}, ["0.5000"]),
     ],
