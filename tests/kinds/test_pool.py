@@ -128,7 +128,7 @@ def test_the_recommended_settings_come_within_one_percent_in_half_a_million_step
 
 @pytest.mark.parametrize("algorithm", rl.ALGORITHMS)
 def test_every_learner_does_far_better_than_admitting_all(algorithm):
-    assert share_of_the_best(rl.Run("server-pool", algorithm).step(500_000)) > 0.85  # Admitting all gets 0.72.
+    assert share_of_the_best(rl.Run("server-pool", algorithm).step(2_000_000)) > 0.9  # Admitting all gets 0.72.
 
 
 def test_the_default_learner_suits_another_unit_of_time():
