@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
-from rlengine import NAMED_TASKS, InputError
+from rlengine import InputError
 from rlengine.arrivals import report
 from rlengine.arrivals.estimates import PoolOptions
 from rlengine.arrivals.fitting import fit_log
@@ -12,6 +12,8 @@ from rlengine.arrivals.log import ARRIVAL_COLUMNS
 from rlengine.arrivals.replay import USUAL_POLICIES
 from rlengine.files.columns import UnclearColumns
 from rlengine.files.times import SECONDS
+from rlengine.learning.learner import load_learner
+from rlengine.tasks.task import recommended_for
 
 from ..display import arrivals as words
 from ..display.column_chooser import ColumnChooser, chosen_columns
@@ -41,7 +43,7 @@ _SAMPLE_FORM = {
 def _rendered(request: Request, form: Fields, **shown: Any) -> Response:
     template = "arrivals/reply.html" if "hx-request" in request.headers else "arrivals/page.html"
     context = {"fit": None, "chooser": None, "lines": {}, **shown}
-    learner = NAMED_TASKS["server-pool"].learner
+    learner = load_learner(None, recommended_for("server-pool")).settings()
     return page(request, template, form=form, units=SECONDS, headings=HEADINGS, words=words, learner=learner, **context)
 
 

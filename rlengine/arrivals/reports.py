@@ -1,7 +1,7 @@
 """A fit and its replay as plain data, which JSON can hold."""
 
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Annotated, Any, TypeAlias, cast
 
 from typing_extensions import TypedDict
 
@@ -11,8 +11,12 @@ from rlengine.arrivals.periods import CannotReplay
 from rlengine.arrivals.replay import HELD_OUT, LogReplay, PoolFigures, ReplayPolicy
 from rlengine.exact import Unsolvable
 from rlengine.files.columns import about_unread
+from rlengine.inputs import DescribedAs
 from rlengine.tasks.kind import Size
+from rlengine.tasks.kinds.pool import PoolSpec
 from rlengine.tasks.task import DEFAULT_MAX_SIZE
+
+PoolData: TypeAlias = Annotated[dict[str, Any], DescribedAs(PoolSpec)]
 
 
 class EstimateData(TypedDict):
@@ -56,7 +60,7 @@ class ReplayedPolicyData(TypedDict):
 class ReplayData(TypedDict):
     """The held-out `periods` under each policy. `task` is the pool of the `fitted_periods` before them."""
 
-    task: dict[str, Any]
+    task: PoolData
     unit: str | None
     period: str
     fitted_periods: int
@@ -70,7 +74,7 @@ class ReplayData(TypedDict):
 class PoolFitData(TypedDict):
     """`task` is the pool of the whole log. If `replay` is null, the notice `no-replay` says why."""
 
-    task: dict[str, Any]
+    task: PoolData
     unit: str | None
     reading: str
     arrivals: int
