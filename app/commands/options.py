@@ -11,7 +11,7 @@ import typer
 TaskArgument = Annotated[
     str, typer.Argument(help="A preset's name, a file (outcome rows, JSON or a map), or a spec as JSON.")
 ]
-LEARNER_HELP = "An algorithm's name, settings such as gate=before,alpha=0.1, JSON, or a JSON file."
+LEARNER_HELP = "An algorithm's name, settings such as sarsa,alpha=0.1,trace_decay=0.9, JSON, or a JSON file."
 LearnerOption = Annotated[str | None, typer.Option("--learner", "-l", help=LEARNER_HELP)]
 COLUMN_HELP = "as reward=Profit, or duration= if there is none. Repeat it."
 ColumnOption = Annotated[
@@ -67,7 +67,11 @@ def naming_the_option(option: str = "--column") -> Iterator[None]:
 
 
 def read_learner_option(text: str | None) -> Any:
-    """Settings for `load_learner`. In `name=value` pairs, `alpha=0.1/1000` is a schedule: start / half at."""
+    """Settings for `load_learner`.
+
+    In `name=value` pairs, `alpha=0.1/1000` is a schedule: start / half at. A dot names one part of a setting, as in
+    `epsilon=1,epsilon.end=0.1,epsilon.over=500`.
+    """
     from rlengine.inputs import from_json
 
     if text is None:
@@ -78,8 +82,20 @@ def read_learner_option(text: str | None) -> Any:
         from rlengine.files.text import text_of
 
         return from_json(text_of(Path(text).read_bytes(), "learner"), "learner")
-    pairs = (part.rpartition("=") for part in text.split(","))
-    return {name.strip() or "algorithm": _value(value.strip()) for name, _, value in pairs}
+    settings: dict[str, Any] = {}
+    parts: dict[str, dict[str, Any]] = {}
+    for path, _, value in (pair.rpartition("=") for pair in text.split(",")):
+        name, _, part = path.strip().partition(".")
+        if part:
+            parts.setdefault(name, {})[part] = value.strip() if name == "reference" else _value(value.strip())
+        else:
+            settings[name or "algorithm"] = _value(value.strip())
+    for name in parts:
+        whole = settings.get(name, {})
+        settings[name] = (whole if isinstance(whole, dict) else {"start": whole}) | parts[name]
+    if settings.get("time_limit") in ("", "none"):
+        settings["time_limit"] = None
+    return settings
 
 
 def _value(text: str) -> Any:
@@ -87,7 +103,9 @@ def _value(text: str) -> Any:
         numbers = [float(part) for part in text.split("/", 1)]
     except ValueError:
         return text
-    return dict(zip(("start", "half_at"), numbers, strict=True)) if numbers[1:] else numbers[0]
+    if numbers[1:]:
+        return dict(zip(("start", "half_at"), numbers, strict=True))
+    return int(numbers[0]) if numbers[0].is_integer() and 0 < numbers[0] < 2**53 else numbers[0]
 
 
 def print_json(result: object) -> None:

@@ -21,8 +21,9 @@ def agent_chips(agent: Agent) -> list[str]:
 
 
 def chips(learner: Learner, has_durations: bool) -> list[str]:
-    """The algorithm, its conventions and its step sizes."""
-    order = ("algorithm", "gate", "rho_error", "reference", "gamma", "alpha", "beta", "eta", "epsilon")
-    shown = (*order, "clock") if has_durations else order
+    """The algorithm, its conventions, its step sizes, and how it explores and spreads credit."""
+    order = ("algorithm", "gate", "rho_error", "reference", "gamma", "alpha", "beta", "eta", "exploration", "epsilon")
+    more = ("temperature", "bonus", "trace_decay", "planning", "time_limit")
+    shown = (*order, *more, "clock") if has_durations else (*order, *more)
     settings = learner.settings()
     return [setting_in_words(learner, name) for name in shown if name in settings]

@@ -4,7 +4,7 @@ from typing import Any
 
 from rlengine import InputError, Run, Task
 from rlengine.inputs import parse
-from rlengine.learning.learner import FIXED_AT_START, RHO_STEP_SIZES
+from rlengine.learning.learner import FIXED_AT_START, RHO_STEP_SIZES, SWITCHED_OFF
 from rlengine.runs.interventions import EDIT, Edit
 
 from ..display.frame import View
@@ -21,7 +21,9 @@ def _task_changes(task: Task, typed: Fields) -> dict[str, Any]:
 
 def _learner_changes(fields: Fields, run: Run, side: int) -> dict[str, Any]:
     current, typed = run.history.setups[-1].learners[side], learner_from(fields)
-    changed = {name: value for name, value in typed.named().items() if value != getattr(current, name)}
+    # A field that was emptied switches its setting off.
+    stated = SWITCHED_OFF | typed.named()
+    changed = {name: value for name, value in stated.items() if value != getattr(current, name)}
     if typed.eta is None and current.eta is not None:
         changed["beta"] = typed.beta
     if changed.keys() & RHO_STEP_SIZES and "time_scale" in typed.named() and run.task.table.has_durations:

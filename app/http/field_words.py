@@ -18,7 +18,7 @@ _WORDS = SYMBOLS | {
 }
 _ONE_OF = {"learners": "learner", "rivals": "rival", "rows": "row", "classes": "class", "limits": "limit"}
 _HOLD_NAMES = {"q", "initial_q", "legend", "start", "columns"}
-_SCHEDULE_START = re.compile(rf"\b({'|'.join(SYMBOLS)})\.start$")
+_SCHEDULE_START = re.compile(rf"\b({'|'.join(SYMBOLS)}|temperature)\.start$")
 _SWEPT_NAME = re.compile(r"\b[a-z][\w.]*(?= = |: | is chosen)")
 
 

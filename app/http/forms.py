@@ -7,10 +7,11 @@ from typing import Annotated, Any, TypeAlias, TypeVar
 from fastapi import Depends, Request
 from pydantic import BaseModel, TypeAdapter
 
-from rlengine import ALGORITHMS, Learner
+from rlengine import InputError, Learner
 from rlengine.inputs import from_json, parse
-from rlengine.learning.learner import LEARNER
+from rlengine.learning.learner import LEARNER, SWITCHED_OFF
 
+from ..display.learner_form import SCHEDULES, SHAPES
 from .urlencoded import read_form
 
 Fields: TypeAlias = dict[str, str]
@@ -51,17 +52,34 @@ def under(prefix: str, fields: Mapping[str, str]) -> Fields:
 
 
 def learner_from(fields: Mapping[str, str], prefix: str = "learner") -> Learner:
-    """Read `forms/learner.html`. It sends every setting, so those that the chosen algorithm lacks are dropped."""
+    """Read `forms/learner.html`. It sends every setting, so those that do not apply to this learner are dropped."""
     own = under(prefix, fields)
-    algorithm = parse(LEARNER, {"algorithm": own.get("algorithm", "r-learning")}, prefix).algorithm
-    settings: dict[str, Any] = {name: own[name] for name in ALGORITHMS[algorithm].settings if name in own}
-    for name in ("alpha", "beta", "epsilon"):
-        if name in settings and f"{name}.half_at" in own:
-            settings[name] = {"start": own[name], "half_at": own[f"{name}.half_at"]}
+    if own.get("exploration") == SWITCHED_OFF["exploration"]:
+        del own["exploration"]
+    chosen = parse(LEARNER, {name: own[name] for name in ("algorithm", "exploration") if name in own}, prefix)
+    applicable = set(chosen.applicable) - ({"beta"} if "eta" in own else set())
+    settings: dict[str, Any] = {name: own[name] for name in applicable if name in own}
+    for name in SCHEDULES:
+        if name in applicable and (schedule := _schedule(own.get(name), under(name, own), f"{prefix}.{name}")):
+            settings[name] = schedule
     if own.get("initial_q", "").lstrip().startswith("{"):
         settings["initial_q"] = from_json(own["initial_q"], f"{prefix}.initial_q")
-    if "reference" in ALGORITHMS[algorithm].settings:
-        settings["reference"] = under("reference", own) or "mean"
-    if "eta" in settings:
-        settings.pop("beta", None)
+    if "reference" in applicable:
+        entry = under("reference", own)
+        word = entry.get("state", "mean").strip().lower()
+        settings["reference"] = word if word in ("mean", "max") and "action" not in entry else entry
     return parse(LEARNER, settings, prefix, from_text=True)
+
+
+def _schedule(start: str | None, parts: Fields, field: str) -> Fields | None:
+    """A schedule from the fields that its shape uses, or None for a constant."""
+    shape = parts.get("shape", "decay")
+    if shape not in SHAPES:
+        raise InputError(f"{field}.shape", f"choose one of {', '.join(SHAPES)}")
+    if shape == "decay" and not (start and "half_at" in parts):
+        return None
+    given = {"end": "0", **parts, **({"start": start} if start else {})}
+    for name in ("start", *SHAPES[shape]):
+        if name not in given:
+            raise InputError(f"{field}.{name}", f"the {shape} schedule needs this")
+    return {name: given[name] for name in ("start", *SHAPES[shape], "per") if name in given}

@@ -13,7 +13,7 @@ from fastapi.staticfiles import StaticFiles
 from rlengine import ALGORITHMS
 from rlengine.numerals import significant
 
-from ..display import numbers
+from ..display import learner_form, numbers
 from ..display.worlds.lettering import condensed
 from .escaping import QuickEscapingEnvironment
 from .framing import without_frame_key
@@ -51,7 +51,9 @@ templates.filters.update(
     without_frame_key=without_frame_key,
     json=lambda value: orjson.dumps(value, default=lambda array: array.tolist()).decode(),
 )
-templates.globals.update(ALGORITHMS=ALGORITHMS, places_for=numbers.places_for, condensed=condensed, zip=zip)
+templates.globals.update(
+    ALGORITHMS=ALGORITHMS, learner_form=learner_form, places_for=numbers.places_for, condensed=condensed, zip=zip
+)
 
 
 class RevalidatedFiles(StaticFiles):

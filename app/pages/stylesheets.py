@@ -2,14 +2,14 @@
 
 from fastapi import APIRouter, Response
 
-from rlengine import ALGORITHMS
+from ..display.learner_form import CHOICES
 
 router = APIRouter(include_in_schema=False)
 
-_HIDDEN = ",\n".join(f'.learner-fields:has(.algorithm [value="{name}"]:checked) .not-{name}' for name in ALGORITHMS)
+_HIDDEN = ",\n".join(f".learner-fields:has(.is-{name}:checked) .not-{name}" for name in CHOICES)
 
 
 @router.get("/algorithms.css")
 async def algorithms_css() -> Response:
-    """In a learner's form, hide the settings that the chosen algorithm lacks."""
+    """In a learner's form, hide the fields that do not apply to what is chosen."""
     return Response(f"{_HIDDEN} {{ display: none; }}\n", media_type="text/css")

@@ -55,6 +55,7 @@ async function show(draft) {
   const inPlace = ofTask.every(isText) ? changed : changed.filter((name) => !ofTask.includes(name));
   for (const name of inPlace) elements[name].value = draft[name] ?? elements[name].value;
   for (const name of inPlace) elements[name].dispatchEvent(new Event("input", { bubbles: true }));
+  for (const name of inPlace) elements[name].closest?.(".more-settings")?.setAttribute("open", "");
   if (inPlace !== changed) {
     const shown = panels.firstElementChild;
     panels.inert = true;
