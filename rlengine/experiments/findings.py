@@ -36,7 +36,7 @@ def with_conclusion(results: Results, plan: Plan) -> Results:
         best_result=ranking.places[0][0],
         worst_run=_worst_run(results, measure),
     )
-    return replace(results, summary={**results.summary, **conclusion})
+    return replace(results, summary={**results.summary, **conclusion}, spec=plan.spec)
 
 
 def places(results: Results, measure: Measure) -> list[list[int]]:

@@ -1,6 +1,6 @@
 """What an experiment found: each run's figures, and their statistics."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, cast
@@ -11,12 +11,16 @@ from rlengine.arrays import Floats, Ints, Records
 from rlengine.experiments import statistics
 from rlengine.experiments.measures import CURVE_TITLES, MEASURES, PER_EPISODE, Measure
 from rlengine.experiments.names import result_names
+from rlengine.experiments.plan import start_run
+from rlengine.experiments.spec import ExperimentSpec
 from rlengine.experiments.summary import ExperimentSummary, PairedComparison, Result, RunResult
 from rlengine.inputs import InputError, listing
 from rlengine.interop.notebooks import Displayable
+from rlengine.runs.run import Run
 
 if TYPE_CHECKING:
     import polars as pl
+    from matplotlib.axes import Axes
 
 TableName: TypeAlias = Literal["runs", "curves", "run_curves", "episodes"]
 
@@ -60,6 +64,8 @@ class Results(Displayable):
     """
     history: Mapping[str, Floats] = field(default_factory=dict)
     """For each measure with a curve, results × runs × points. Read it through `curves` and `episodes`."""
+    spec: ExperimentSpec | None = None
+    """What was run, with the task and every setting written out."""
 
     def __repr__(self) -> str:
         return f"Results({self.summary['title']!r}, {len(self.runs)} × {self.summary['runs']:,} runs)"
@@ -106,6 +112,40 @@ class Results(Displayable):
         from rlengine.experiments.tidy import tidy_frame  # Polars is slow to import.
 
         return tidy_frame(self, table)
+
+    def plot(
+        self,
+        measure: str | None = None,
+        ax: "Axes | None" = None,
+        *,
+        seeds: bool = False,
+        against: str | None = None,
+        only: Sequence[int] | None = None,
+    ) -> "Axes":
+        """Draw a measure's mean with its 95% band, and return the matplotlib axes. It needs the extra `plot`.
+
+        Args:
+            measure: One of `curve_measures` or `measures`. Default: the one that the finding is about.
+            ax: Where to draw. Default: in a new figure.
+            seeds: Draw each single seed in place of the band.
+            against: A swept setting, to draw the final values against in place of learning curves.
+            only: The numbers of the results to draw. Default: all.
+        """
+        from rlengine.interop.plots.results import plot_results
+
+        return plot_results(self, measure or self.summary["ranked_by"], ax, seeds=seeds, against=against, only=only)
+
+    def run(self, result: int, seed: int) -> Run:
+        """Replay one run of the result with this number, bit for bit, and return it at its last step."""
+        if self.spec is None:
+            raise InputError("results", "they were not computed here, so their runs cannot be replayed")
+        run = start_run(self.spec, result, seed)
+        final = self.runs[result, seed - self.spec.seed]
+        return run.step(int(final["steps"] + final["diverged"]))  # The step that overflows is tried, and not taken.
+
+    def worst_run(self) -> Run:
+        """Replay the run that did worst by the measure that the finding is about."""
+        return self.run(**self.summary["worst_run"])
 
     def difference(self, result: int, baseline: int) -> PairedComparison:
         """Subtract the result numbered `baseline` from the one numbered `result`, seed by seed."""

@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import closing, nullcontext
 from typing import Any, TypeAlias
 
@@ -17,7 +17,7 @@ from rlengine.experiments.results import Results
 from rlengine.experiments.spec import DEFAULT_LIMITS, DEFAULT_RUNS, DEFAULT_STEPS, EXPERIMENT_SPEC, Limits
 from rlengine.experiments.summarizing import summarize
 from rlengine.inputs import parse
-from rlengine.interop.progress import showing_progress
+from rlengine.interop.progress import InterruptibleThreads, showing_progress
 from rlengine.learning.learner import LearnerLike
 from rlengine.pauses import pause
 from rlengine.tasks.task import Task, TaskLike
@@ -162,7 +162,7 @@ def run_experiment(
     execution = Execution(make_plan(parse(EXPERIMENT_SPEC, given), limits))
     workers = workers or core_count()
     with (
-        nullcontext(executor) if executor else ThreadPoolExecutor(workers) as pool,
+        nullcontext(executor) if executor else InterruptibleThreads(workers) as pool,
         closing(execution.run(pool, workers)) as reports,
         showing_progress("Running the experiment", lambda: execution.progress),
     ):

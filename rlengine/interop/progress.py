@@ -4,11 +4,15 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any, TypeVar
 
 from rlengine.interop.notebooks import in_notebook
 from rlengine.pauses import at_each_pause
+
+T = TypeVar("T")
 
 _QUIET_SECONDS = 1.0
 _SECONDS_BETWEEN_LINES = 0.25
@@ -62,7 +66,7 @@ def showing_progress(activity: str, share_done: Callable[[], float] | None = Non
 
 
 class _StoppedAtPause(BaseException):
-    """Ends the block of `holding_interrupts`."""
+    """Ends work that the user has interrupted. It is no `Exception`, so that the work's own handlers let it through."""
 
 
 @contextmanager
@@ -96,3 +100,20 @@ def holding_interrupts() -> Iterator[None]:
         signal.signal(signal.SIGINT, signal.default_int_handler)
     if is_held:
         raise KeyboardInterrupt
+
+
+class InterruptibleThreads(ThreadPoolExecutor):
+    """Threads whose jobs stop at their next `pause()` once the `with` block is left, so that Ctrl+C does not wait."""
+
+    _is_left = False
+
+    def submit(self, job: Callable[..., T], /, *args: Any, **keywords: Any) -> Future[T]:
+        return super().submit(at_each_pause(self._stop_if_left)(job), *args, **keywords)
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._is_left = True
+        super().shutdown(wait, cancel_futures=cancel_futures)
+
+    def _stop_if_left(self) -> None:
+        if self._is_left:
+            raise _StoppedAtPause

@@ -3,7 +3,7 @@
 import copy
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import TypeAdapter
 
@@ -24,6 +24,9 @@ from rlengine.runs.moment import Moment, SideBreakpoint
 from rlengine.runs.sources import Recorded, Simulated
 from rlengine.tasks.kind import Size
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, Task, TaskLike, load_task, recommended_for
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _WHOLE: TypeAdapter[int] = TypeAdapter(Whole)
 _FEW_STEPS = 10_000
@@ -237,6 +240,19 @@ class Run(Displayable):
         if start <= last:
             yield from self.history.updates(start, last, side)
 
+    def plot(self, measure: str | None = None, ax: "Axes | None" = None, *, side: int | None = None) -> "Axes":
+        """Draw a learning curve or the Q table, and return the matplotlib axes. It needs the extra `plot`.
+
+        Args:
+            measure: `rho`, `episode_return`, `episode_steps`, `reward_rate`, `greedy_gain` or `q`. Default: the first
+                of these that the run has.
+            ax: Where to draw. Default: in a new figure.
+            side: Which learner to draw. Default: the curves of all, or the first one's Q.
+        """
+        from rlengine.interop.plots.runs import plot_run
+
+        return plot_run(self, measure, ax, side)
+
     def task_at(self, step: int | None) -> Task:
         """The task that was in force at `step`, or is now."""
         return self.task if step is None else self.history.setup_at(self.check_step(step)).task
@@ -264,7 +280,8 @@ class Run(Displayable):
             if status != Status.FINISHED:
                 self._replace_head(step)
                 self.head.diverged = status == Status.DIVERGED
-        except KeyboardInterrupt:  # It came between two pauses, so the head may be half moved.
+        # Ctrl+C came between two pauses, so the head may be half moved. Numba can wrap it in a SystemError.
+        except (KeyboardInterrupt, SystemError):
             self._replace_head(max(start, self.history.checkpoints.nearest(self.steps).step))
             if len(self.history.interventions) > self.head.applied:
                 self.history.drop_latest()  # An action that was chosen, and not taken.

@@ -1,9 +1,11 @@
 import signal
+import threading
 
 import numpy as np
 import pytest
 
 import rlengine as rl
+from rlengine.exact import solutions
 from rlengine.interop import progress
 from rlengine.learning.agent import Agent
 from rlengine.pauses import can_pause, pause
@@ -77,3 +79,20 @@ def test_only_a_notebook_shows_progress_and_only_of_the_outermost_work(monkeypat
         assert not can_pause()  # Which would make long tables take their form for servers.
     out, err = capsys.readouterr()
     assert ("Outer:  25%" in out, "Solving" in out, bool(out), err) == (in_notebook, False, in_notebook, "")
+
+
+def test_an_interrupted_experiment_stops_its_solver(monkeypatch):
+    solving = threading.Event()
+
+    def solve_for_ever(*_):
+        solving.set()
+        while True:
+            pause()
+
+    def interrupt(_):
+        if solving.is_set():
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(solutions, "whole_or_reachable", solve_for_ever)
+    with pytest.raises(KeyboardInterrupt):
+        rl.run_experiment({"kind": "line", "capacity": 37}, runs=1, steps=10, on_progress=interrupt)
