@@ -1,3 +1,4 @@
+import gc
 import itertools
 import os
 import shutil
@@ -23,7 +24,13 @@ expect.set_options(timeout=20_000)
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 sys.dont_write_bytecode = False
 
+# The shell draws the same pages for half the processor time. With neither, Playwright uses the one that it installed.
+CHROMIUM = shutil.which("chromium-headless-shell") or shutil.which("chromium")
 AXE = Path(__file__).parent / "vendor/axe-core/axe.min.js"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise each full garbage collection walks through all imports.
 
 
 @pytest.fixture
@@ -55,7 +62,7 @@ def server(tmp_path_factory):
 def browser():
     """Not for the whole session: Playwright keeps an event loop running, and other tests start their own."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """A process that has rholab loaded, and forks a real server for each line it reads: a start in a tenth of the time."""
 
+import gc
 import json
 import os
 import signal
@@ -7,6 +8,7 @@ import sys
 
 from rholab.server import run_server
 from rholab.settings import Settings
+from rlengine import exact, experiments
 from rlengine.runs.run import Run
 
 
@@ -20,6 +22,9 @@ def serve(log, settings):
 if __name__ == "__main__":
     # Not the whole warm-up: it starts the threads of polars, and a fork would wait for them for ever.
     Run("worked-example").step(1000)
+    exact.warm_up()
+    experiments.warm_up()
+    gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     for line in sys.stdin:
         if child := os.fork():

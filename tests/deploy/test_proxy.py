@@ -13,6 +13,7 @@ import httpx2
 import pytest
 from playwright.sync_api import expect
 
+from tests.conftest import CHROMIUM
 from tests.support.server import free_port, new_session
 
 NGINX = shutil.which("nginx", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
@@ -140,7 +141,7 @@ def test_a_browser_learns_through_it_and_another_sites_form_is_refused(behind_ng
     url = behind_nginx(tls=tls, strips=False).base_url
     # By a name that is not localhost, since over plain HTTP a browser then sends fewer headers.
     named = browser.browser_type.launch(
-        executable_path=shutil.which("chromium"), args=["--host-resolver-rules=MAP *.example 127.0.0.1"]
+        executable_path=CHROMIUM, args=["--host-resolver-rules=MAP *.example 127.0.0.1"]
     )
     with closing(named):
         page, failed = named.new_page(ignore_https_errors=True), []
