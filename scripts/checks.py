@@ -9,6 +9,13 @@ LINT = "ruff check && ruff format --check && hadolint Dockerfile && mypy"
 COMPILE = "python -c 'from rlengine.warm_up import warm_up; warm_up()'"
 # A process that has run out of tests takes some of another's. Otherwise one is left with all the slow ones.
 PYTEST = ("pytest", "-n", "auto", "--dist", "worksteal")
+QUICK_TESTS = """
+    tests/engine tests/evaluation tests/exact/test_known_answers.py tests/exact/test_comparison.py
+    tests/experiments/test_library.py tests/files/test_formats.py tests/exports/test_session_file.py
+    tests/traces/test_recorder.py tests/traces/test_recorded_run.py tests/traces/test_interfaces.py
+    tests/api --ignore=tests/api/test_watch.py tests/display tests/editors tests/lessons/test_pages.py
+    tests/deploy/test_formats.py
+"""
 
 
 def passes_quietly(command: str) -> bool:
@@ -22,7 +29,9 @@ def main(arguments: list[str]) -> bool:
     with ThreadPoolExecutor() as threads:
         compiled = threads.submit(passes_quietly, COMPILE)
         beside = [threads.submit(passes_quietly, LINT)]
-        if "--quick" not in arguments and not passes_quietly("scripts/system-packages"):
+        if arguments[:1] == ["--quick"]:
+            arguments = [*QUICK_TESTS.split(), *arguments[1:]]
+        elif not passes_quietly("scripts/system-packages"):
             return False
         if not arguments:
             beside.append(threads.submit(passes_quietly, "scripts/test-lowest"))
