@@ -58,7 +58,8 @@ document.addEventListener("htmx:after:swap", ({ detail: { ctx } }) => {
 });
 
 // A file stays chosen while its columns can be changed. Otherwise it is let go, so that it can be chosen again, mended.
-document.addEventListener("htmx:finally:request", () => {
+document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
+  if (ctx.sourceElement === outlook) return; // A preview can end while the file is still on its way.
   for (const field of document.querySelectorAll("[type=file]")) {
     if (!field.form.querySelector(".column-chooser")) field.value = "";
   }
