@@ -98,7 +98,9 @@ class Job(Generic[T]):
         self._caller.seconds_used += seconds
 
     def _pause(self) -> None:
-        self._measure()
+        # Reading this clock lets Linux put the thread aside with the GIL in hand, and for long if its priority is low.
+        if self._slice_ends_at != math.inf:
+            self._measure()
         if self._caller.seconds_used >= self._slice_ends_at and not self._must_stop:
             self._tell_loop(self._halt)
             self._may_go_on.acquire()
