@@ -1,8 +1,6 @@
 """Open anyone's session file or log. A history is replayed on a draft, under the limits of any other session."""
 
 from rlengine.files.session_file import RecordingFile, read_session
-from rlengine.inputs import inside
-from rlengine.pauses import pause
 from rlengine.runs.run import Run
 from rlengine.traces import Check, RecordedRun
 
@@ -10,7 +8,10 @@ from ..errors import check_limit
 from ..http.uploads import uploaded_bytes
 from ..services import Services
 from ..settings import Settings
+from ..work.callers import current_caller
 from .turns import Turn
+
+_STEPS_AS_LONG_AS_AN_ACTION = 10_000
 
 
 async def replayed_session(server: Services, data: bytes) -> Run:
@@ -39,9 +40,6 @@ def _replay(data: bytes, settings: Settings) -> Run:
     check_limit("interventions", len(saved.interventions), settings.max_interventions, "chosen actions and edits")
     check_limit("step", saved.steps_to_replay, settings.max_replay_steps, "steps replayed in one request")
     run = saved.start(settings.max_size)
-    draft = Turn.on_draft(run, settings)
-    for move in saved.moves_for(run, settings.max_steps):
-        pause()
-        with inside(move.field):
-            move.dispatch(step=draft.step, act=draft.act, edit=draft.edit)
+    current_caller().is_stepping = saved.steps_to_replay > _STEPS_AS_LONG_AS_AN_ACTION * len(saved.interventions)
+    saved.replay_on(run, Turn.on_draft(run, settings).edit)
     return run

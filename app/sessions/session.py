@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple
 
+import orjson
+
 from rlengine import Learner, Run, Task
 from rlengine.long_text import to_json
 from rlengine.pauses import pause
@@ -113,11 +115,10 @@ class Session:
     def is_brief(self, count: int) -> bool:
         """Whether this many steps are sure to be over at once, even if they diverge and the run must be replayed."""
         head = self.run.head
-        cost, pairs = len(head.agents), head.task.table.pair_count * len(head.agents)
-        is_small = count * cost <= _BRIEF_UPDATES and pairs <= _BRIEF_PAIRS and not head.task.is_large
-        return (
-            self.takes_steps and is_small and head.step * cost + head.applied * _STEPS_PER_INTERVENTION <= _BRIEF_REPLAY
-        )
+        cost, pairs = head.cost_per_step, head.task.table.pair_count * len(head.agents)
+        replay = head.step * cost + head.applied * _STEPS_PER_INTERVENTION
+        is_small = pairs <= _BRIEF_PAIRS and not head.task.is_large
+        return self.takes_steps and is_small and count * cost <= _BRIEF_UPDATES and replay <= _BRIEF_REPLAY
 
     def is_ready(self, needed: Readiness) -> bool:
         return True
@@ -160,7 +161,9 @@ def from_stored(text: str) -> Any:
 def _stored_intervention(intervention: Intervention, setup: Setup) -> str:
     """An edit is stored with the values that it overwrote, which only a replay could otherwise tell."""
     fields, edit = intervention.as_json(), intervention.edit
-    if edit and (edit.q or edit.rho is not None):
+    if not edit:
+        return as_stored(orjson.dumps(fields))
+    if edit.q or edit.rho is not None:
         fields["replaced"] = {"q": list(setup.replaced.q.items()), "rho": setup.replaced.rho}
     return as_stored(to_json(fields))
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -16,8 +16,8 @@ from rlengine.inputs import Count, DescribedAs, Flag, InputError, Spec, Whole, f
 from rlengine.learning.learner import Learner
 from rlengine.long_text import to_json
 from rlengine.pauses import pause
-from rlengine.runs.interventions import MAX_SIDES, Intervention
-from rlengine.runs.moves import Move, moves
+from rlengine.runs.interventions import MAX_SIDES, Edit, Intervention
+from rlengine.runs.moves import moves
 from rlengine.runs.run import Run
 from rlengine.runs.spec import RunSpec, spec_of
 from rlengine.tasks.kind import Size
@@ -48,15 +48,40 @@ class SessionFile(Spec):
         with inside("setup"):
             return self.setup.as_stored().start(max_size)
 
-    def moves_for(self, run: Run, most_steps: int = 2**53) -> Iterator[Move]:
-        """Yield the moves that the caller must make on `run`, which came from `start`, to bring it to where it was."""
+    def replay_on(self, run: Run, edit: Callable[[Edit], object]) -> None:
+        """Bring `run`, which came from `start`, to where it was. `edit` makes an edit on it."""
         deque(moves(self.interventions, self.step), maxlen=0)  # A history out of order is refused before any work.
-        for move in moves(self.interventions, self.step, most_steps):
-            yield move
-            if run.diverged:
-                raise InputError(move.field, f"the run overflows after step {run.steps:,}, so it never got this far")
-        # No move leads there: the action that overflowed may have been a chosen one, and is no part of the history.
+        first = 0
+        for number, each in enumerate(self.interventions):
+            if each.edit:
+                self._play_actions(run, range(first, number), each.step)
+                with inside(f"interventions.{number}"):
+                    edit(each.edit)
+                first = number + 1
+        self._play_actions(run, range(first, len(self.interventions)), self.step)
+        # No step leads there: the action that overflowed may have been a chosen one, and is no part of the history.
         run.head.diverged = self.diverged
+
+    def _play_actions(self, run: Run, numbers: range, last: int) -> None:
+        """Step to `last` through these chosen actions. In one go, that is several times quicker than `Run.act`."""
+        history, table, applied = run.history, run.task.table, run.head.applied
+        for number in numbers:
+            pause()
+            step, action = self.interventions[number].step, self.interventions[number].action or ""
+            if not run.learner.traits.acts:
+                with inside(f"interventions.{number}"):
+                    run.act(action)  # It refuses, and says why.
+            history.add(Intervention(step=step, action=table.action_name(action)), history.setups[-1])
+        pause()
+        try:
+            run.step(last - run.steps)
+        except InputError:
+            with inside(f"interventions.{numbers[run.head.applied - applied - 1]}"):
+                raise
+        if run.diverged:
+            unmet = numbers.start + run.head.applied - applied
+            field = f"interventions.{unmet}.step" if unmet < len(self.interventions) else "step"
+            raise InputError(field, f"the run overflows after step {run.steps:,}, so it never got this far")
 
 
 class RecordingFile(Spec):
@@ -149,7 +174,5 @@ def load_session(path: str | PathLike[str], max_size: Size = DEFAULT_MAX_SIZE) -
         saved.append_each(lambda batch: recorded.recording.append(batch.new_to(recorded.recording)))
         return recorded.catch_up()
     run = saved.start(max_size)
-    for move in saved.moves_for(run):
-        with inside(move.field):
-            move.dispatch(step=run.step, act=run.act, edit=lambda edit: run.edit(edit, max_size))
+    saved.replay_on(run, lambda edit: run.edit(edit, max_size))
     return run

@@ -111,14 +111,20 @@ class History:
                 cost = moment.cost_per_step
                 self.checkpoints.make_room(min(last_step, moment.step + (1 if stop else _UPDATES_COUNTED_ON // cost)))
                 checkpoint = self.checkpoints.following(moment.step)
-                end = min(due.step if due else last_step, checkpoint, moment.step + 1 + _UPDATES_PER_PAUSE // cost)
-                ending = moment.advance(end, stop, keep)
+                far = min(last_step, checkpoint, moment.step + 1 + _UPDATES_PER_PAUSE // cost)
+                end = min(due.step, far) if due else far
+                ending = moment.advance(end, stop, keep, seen_at=min(far, self._next_bookmark(moment, far)))
                 if ending.status != Status.FINISHED:
                     return ending
                 if ending.step == checkpoint:
                     self.checkpoints.keep(moment)
                 if ending.step < last_step:
                     pause()
+
+    def _next_bookmark(self, moment: Moment, otherwise: int) -> int:
+        """The step of the next intervention that `play` leaves a bookmark before."""
+        number = moment.applied + -moment.applied % _INTERVENTIONS_PER_BOOKMARK
+        return self.interventions[number].step if number < len(self.interventions) else otherwise
 
     def _due(self, moment: Moment, last: int) -> Iterator[Intervention]:
         """The interventions that `moment` has yet to meet, on its way to `last`."""

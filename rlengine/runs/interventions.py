@@ -136,5 +136,6 @@ def apply(moment: Moment, intervention: Intervention, setup: Setup) -> None:
             agent.cursor["rho"] = edit.rho
         moment.diverged = False
     elif intervention.action:
+        setup.task.table.pair_number(moment.agents[0].state, intervention.action)  # A file's may not be legal.
         for agent in moment.agents[: 1 if moment.shared else None]:
             agent.choose(intervention.action)

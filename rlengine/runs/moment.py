@@ -73,12 +73,13 @@ class Moment:
             return np.not_equal(one, other)
         return np.logical_not(np.isclose(one, other, rtol=self.rounding, atol=self.rounding))
 
-    def advance(self, end: int, stop: SideBreakpoint | None = None, keep: int = 0) -> Ending:
+    def advance(self, end: int, stop: SideBreakpoint | None = None, keep: int = 0, seen_at: int = 0) -> Ending:
         """Step to `end`. Each agent's journal then has its recent steps, and at least the last `keep` in detail.
 
+        If nothing will look at the moment before a later step, `seen_at`, the journals are only made ready for then.
         If it ends in any other way, the agents may stand at different steps, and this moment must be thrown away.
         """
-        step, stride, kept_from = self.step, curves.stride(end), end - max(keep, RECENT)
+        step, stride, kept_from = self.step, curves.stride(end), max(end, seen_at) - max(keep, RECENT)
         if stride != curves.stride(step):
             for agent in self.agents:
                 agent.curve = curves.thinned(agent.curve, end)
@@ -86,7 +87,7 @@ class Moment:
         while step < end:
             keeping = step >= kept_from
             next_point = step + stride - step % stride
-            count = min(next_point, end if keeping else kept_from) - step
+            count = min(next_point, end, end if keeping else kept_from) - step
             # Rivals that share transitions read the first agent's journal.
             journaled = len(self.agents) if keeping or self._agents_agree else int(self.shared)
             count = min(count, _RECORDED_AT_ONCE) if journaled else count
@@ -100,7 +101,8 @@ class Moment:
                 if step == next_point:
                     agent.curve.append(agent.point())
         for agent, parts in zip(self.agents, kept, strict=True):
-            agent.journal = Journal.joined(parts).latest(max(keep, RECENT), max(keep, STEPS_IN_DETAIL))
+            if len(parts) > 1:
+                agent.journal = Journal.joined(parts).latest(max(keep, RECENT), max(keep, STEPS_IN_DETAIL))
         return Ending(Status.FINISHED, end)
 
     @property

@@ -12,8 +12,6 @@ T = TypeVar("T")
 class Move(NamedTuple):
     """One call: `edit` if there is one, else a step with `action` if there is one, else `steps` steps."""
 
-    field: str
-    """The part of a session file that asks for it."""
     steps: int = 0
     action: str | None = None
     edit: Edit | None = None
@@ -31,7 +29,7 @@ def moves(interventions: Sequence[Intervention], last: int, most_steps: int = 2*
     def stepping(field: str, start: int, end: int) -> Iterator[Move]:
         if end < start:
             raise InputError(field, f"it is {end:,}, but what comes before it has already reached step {start:,}")
-        return (Move(field, min(most_steps, end - first)) for first in range(start, end, most_steps))
+        return (Move(min(most_steps, end - first)) for first in range(start, end, most_steps))
 
     reached = 0
     for number, each in enumerate(interventions):
@@ -41,6 +39,6 @@ def moves(interventions: Sequence[Intervention], last: int, most_steps: int = 2*
         if each.shows_at > last:
             raise InputError(f"{field}.step", f"it lies beyond the last step, {last:,}")
         yield from stepping(f"{field}.step", reached, each.step)
-        yield Move(field, action=each.action, edit=each.edit)
+        yield Move(action=each.action, edit=each.edit)
         reached = each.shows_at
     yield from stepping("step", reached, last)

@@ -41,6 +41,18 @@ def test_a_saved_run_comes_back_with_its_history_and_goes_on_alike(make, tmp_pat
     assert whole_history(opened.step(50)) == whole_history(run.step(50))
 
 
+def test_many_chosen_actions_come_back_with_the_recent_steps_of_every_moment(tmp_path):
+    run, seen = rl.Run("access-control"), {}
+    for number in range(600):
+        seen[run.steps] = run.agent.recent.tobytes()
+        run.act("reject").step(number % 3)
+    save_session(run, tmp_path / "session.json")
+    opened = load_session(tmp_path / "session.json")
+    assert opened.agent.recent.tobytes() == run.agent.recent.tobytes()
+    for step in list(seen)[250:310:3]:  # A bookmark is left at the 256th action.
+        assert opened.at(step).agents[0].recent.tobytes() == seen[step]
+
+
 def test_a_diverged_run_stays_diverged(tmp_path):
     rows = [{"state": "S", "action": "go", "next_state": "S", "reward": 1e307}]
     run = rl.Run({"kind": "table", "rows": rows}, {"algorithm": "q-learning", "gamma": 1, "alpha": 1}).step(100)
@@ -75,6 +87,10 @@ def test_another_server_opens_it_and_it_holds_no_keys(client, make_client, addre
         ({"step": 10**15}, "steps replayed in one request"),
         ({"step": 600}, "beyond the last step"),
         ({"interventions": [{"step": 0, "action": "fly"}]}, "interventions.0.action: 'fly' is not legal"),
+        (
+            {"interventions": [{"step": 0, "edit": {}}, {"step": 0, "action": "reject"}, {"step": 5, "action": "fly"}]},
+            "interventions.2.action: 'fly' is not legal",
+        ),
         ({"interventions": [{"step": 0}]}, "either an action or an edit"),
         ({"interventions": [{"step": 3, "action": "reject"}] * 2}, "already reached step 4"),
         ({"interventions": [{"step": 0, "edit": {"task": {"servers": 10**6}}}]}, "the limit is 50,000"),
