@@ -52,6 +52,7 @@ class Settings(BaseSettings):
     max_experiment_results: PositiveInt = Field(
         DEFAULT_LIMITS.conditions, description="Learners × swept values in one experiment."
     )
+    max_experiment_episodes: PositiveInt = Field(DEFAULT_LIMITS.episodes, description="Episodes in one experiment.")
     max_waiting_experiments: PositiveInt = Field(100, description="Experiments that are queued or running.")
     max_experiments: PositiveInt = Field(10_000, description="Stored experiments.")
     experiment_workers: PositiveInt | None = Field(None, description="Threads for experiments. Default: one a core.")
@@ -91,4 +92,10 @@ class Settings(BaseSettings):
 
     @property
     def experiment_limits(self) -> Limits:
-        return Limits(self.max_experiment_updates, self.max_experiment_runs, self.max_experiment_results, self.max_size)
+        return Limits(
+            self.max_experiment_updates,
+            self.max_experiment_runs,
+            self.max_experiment_results,
+            self.max_size,
+            self.max_experiment_episodes,
+        )

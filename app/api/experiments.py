@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from rlengine.experiments import STUDIES
 from rlengine.experiments.results import TableName
 from rlengine.experiments.spec import ExperimentSpec
-from rlengine.experiments.summary import Conclusion, PairedComparison, Result
+from rlengine.experiments.summary import Conclusion, Design, Result
 from rlengine.experiments.tidy import tidy_csv
 from rlengine.inputs import Spec
 from rlengine.long_text import to_json
@@ -36,7 +36,7 @@ class ExperimentKeys(TypedDict):
     watch_id: str
 
 
-class ExperimentReply(Conclusion):
+class ExperimentReply(Design, Conclusion):
     """Until the experiment is done, `results` is empty, and the statistics and the conclusion are left out.
 
     `id` is left out when the experiment is read by its `watch_id`.
@@ -52,13 +52,6 @@ class ExperimentReply(Conclusion):
     failure: str | None
     waiting_for: str | None
     results: list[Result]
-    differences: NotRequired[list[PairedComparison]]
-    runs: NotRequired[int]
-    steps: NotRequired[int]
-    seed: NotRequired[int]
-    startup: NotRequired[int]
-    labels: NotRequired[list[str | None]]
-    sweep: NotRequired[dict[str, list[str | int | float]]]
 
 
 class StudyReply(TypedDict):
@@ -89,6 +82,7 @@ _EXPERIMENTS = examples(
         "runs": 20,
         "steps": 100_000,
     },
+    episodes={"task": "cliff", "learners": [{"algorithm": "q-learning"}, {"algorithm": "sarsa"}], "episodes": 500},
     a_sweep_over_the_learner_and_the_task={
         "task": "access-control",
         "sweep": {"epsilon": [0.05, 0.2], "servers": [5, 10, 20]},
@@ -148,6 +142,12 @@ async def download_curves(server: Server, key: Key) -> Response:
 @router.get("/experiments/{id}/run_curves.csv", summary="Download the curves of every seed", **sends("text/csv"))
 async def download_run_curves(server: Server, key: Key) -> Response:
     return await _table(server, key, "run_curves")
+
+
+@router.get("/experiments/{id}/episodes.csv", summary="Download every episode of every run", **sends("text/csv"))
+async def download_episodes(server: Server, key: Key) -> Response:
+    """Only an experiment that ran for a number of `episodes` has them."""
+    return await _table(server, key, "episodes")
 
 
 async def _table(server: Services, key: str, name: TableName) -> Response:

@@ -14,6 +14,15 @@ if TYPE_CHECKING:
 
     from ..settings import Settings
 
+_OUTDATED_BY = {
+    "title": {"task", "learners", "sweep"},
+    "track": {"task"},
+    "steps": {"episodes"},
+    "episodes": {"steps"},
+    "startup": {"steps", "episodes"},
+}
+"""The fields of a ready-made experiment that no longer hold once certain others are given."""
+
 
 def compare(
     task: Annotated[str | None, typer.Argument(help="A preset's name, a task file, or a spec as JSON.")] = None,
@@ -23,14 +32,23 @@ def compare(
     ] = None,
     runs: Annotated[int | None, typer.Option(help="How many seeds.  [default: 20]")] = None,
     steps: Annotated[int | None, typer.Option(help="Steps in each run.  [default: 100000]")] = None,
+    episodes: Annotated[int | None, typer.Option(help="Episodes in each run, in place of --steps.")] = None,
+    max_steps: Annotated[
+        int | None, typer.Option(help="With --episodes, the cap on a run's steps.  [default: 10000 for each episode]")
+    ] = None,
+    track: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="STATE ACTION", help="Measure this action's share in this state.")
+    ] = None,
     seed: Annotated[int | None, typer.Option(help="The first seed.  [default: 0]")] = None,
-    startup: Annotated[int | None, typer.Option(help="Steps that count as the start-up.  [default: a tenth]")] = None,
+    startup: Annotated[int | None, typer.Option(help="Steps or episodes in the start-up.  [default: a tenth]")] = None,
     gain_points: Annotated[int | None, typer.Option(help="Points on the curve of exact gain.")] = None,
     study: Annotated[
         str | None, typer.Option(help="Start from a ready-made experiment, such as conventions or step-sizes.")
     ] = None,
     csv: Annotated[Path | None, typer.Option(help="Write each run's final values to this file.")] = None,
     curves: Annotated[Path | None, typer.Option(help="Write the mean curves to this file, as CSV.")] = None,
+    run_curves: Annotated[Path | None, typer.Option(help="Write each seed's curves to this file, as CSV.")] = None,
+    episodes_csv: Annotated[Path | None, typer.Option(help="Write each episode to this file.")] = None,
     workers: Annotated[int | None, typer.Option(min=1, help="Threads.  [default: one for each core]")] = None,
     columns: ColumnOption = None,
     as_json: JsonOption = False,
@@ -46,17 +64,28 @@ def compare(
         "sweep": _read_sweeps(sweeps) if sweeps else None,
         "runs": runs,
         "steps": steps,
+        "episodes": episodes,
+        "max_steps": max_steps,
+        "track": track and {"state": track[0], "action": track[1]},
         "seed": seed,
         "startup": startup,
         "gain_points": gain_points,
     }
     changes = {name: value for name, value in given.items() if value is not None}
-    spec = (study_named(study).spec if study else {}) | changes
-    if changes.keys() & {"task", "learners", "sweep"}:
-        spec.pop("title", None)  # It is no longer the study that the title names.
+    ready_made = study_named(study).spec if study else {}
+    spec = {name: value for name, value in ready_made.items() if not changes.keys() & _OUTDATED_BY.get(name, ())}
+    spec |= changes
     if "task" not in spec:
         raise InputError("task", "name a task, or a ready-made experiment with --study")
-    for path in filter(None, (csv, curves)):
+    if episodes_csv and "episodes" not in spec:
+        raise InputError("episodes-csv", "give --episodes too, since a run of steps does not keep each episode")
+    files: dict[TableName, Path | None] = {
+        "runs": csv,
+        "curves": curves,
+        "run_curves": run_curves,
+        "episodes": episodes_csv,
+    }
+    for path in filter(None, files.values()):
         if path.is_dir() or not path.parent.is_dir():
             raise InputError(str(path), "a file cannot be written there")
     results = _run(spec, settings)
@@ -64,8 +93,9 @@ def compare(
         print_json(results.as_json())
     else:
         _print(results)
-    if csv or curves:
-        _write(results, csv, curves)
+    for table, file in files.items():
+        if file:
+            _write(results, table, file)
 
 
 def _read_sweeps(texts: list[str]) -> dict[str, Any]:
@@ -117,11 +147,17 @@ def _print(results: "Results") -> None:
     from rich.table import Column, Table
 
     from rlengine.experiments.findings import has_worst_run
-    from rlengine.experiments.names import result_names
 
-    from ..display.experiments.words import final_values, headline, learner_chips, with_margin
+    from ..display.experiments.words import (
+        SHORT_TITLES,
+        compared_measures,
+        final_values,
+        headline,
+        learner_chips,
+        with_margin,
+    )
 
-    summary, names = results.summary, result_names(results.summary)
+    summary, names = results.summary, results.names
     console = Console(markup=False, highlight=False, emoji=False)
     if not console.is_terminal:
         console.width = 250
@@ -147,18 +183,16 @@ def _print(results: "Results") -> None:
             f"The worst run is seed {summary['worst_run']['seed']} of “{names[summary['worst_run']['result']]}”."
         )
     if summary["differences"] and results[-1]["learner_number"]:
-        paired = table("on the same seeds", "minus", "greedy gain", "received")
+        measures = compared_measures(summary)
+        paired = table("on the same seeds", "minus", *(SHORT_TITLES[name] for name in measures))
         for pair in summary["differences"]:
-            gaps = (with_margin(pair["measures"].get(name)) for name in ("greedy_gain", "reward_rate"))
+            gaps = (with_margin(pair["measures"].get(name)) for name in measures)
             paired.add_row(names[pair["result"]], names[pair["baseline"]], *gaps)
         console.print(paired)
 
 
-def _write(results: "Results", runs: Path | None, curves: Path | None) -> None:
+def _write(results: "Results", table: "TableName", path: Path) -> None:
     from rlengine.experiments.tidy import tidy_csv
 
-    tables: dict[TableName, Path | None] = {"runs": runs, "curves": curves}
-    for table, path in tables.items():
-        if path:
-            with path.open("w", encoding="utf-8", newline="") as file:
-                file.writelines(tidy_csv(results, table))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(tidy_csv(results, table))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from rlengine import Learner
 from rlengine.experiments.names import value_in_words
-from rlengine.experiments.sweeps import SETTINGS, replaced_settings
+from rlengine.experiments.sweeps import SETTINGS, SweptValue, replaced_settings
 from rlengine.learning.wording import differing_settings, setting_in_words
 
 from ..experiments.store import ExperimentOutline, ExperimentState
@@ -59,7 +59,7 @@ def experiment_rows(experiments: Sequence[tuple[ExperimentState, ExperimentOutli
         status = f"{state.progress:.0%} done" if state.status == "running" else state.status
         task = [] if outline.task_title in state.name else [outline.task_title]
         swept = [f"{SETTINGS[name]} {_values_in_words(values)}" for name, values in outline.sweep.items()]
-        size = f"{_counted(outline.runs, 'seed')} from {outline.seed}", _counted(outline.steps, "step")
+        size = f"{_counted(outline.runs, 'seed')} from {outline.seed}", _counted(outline.length, outline.unit)
         date = datetime.fromtimestamp(outline.created_at, UTC)
         yield ListRow(state.id or "", state.name, date, [*task, *own, *swept, *size, status])
 
@@ -68,7 +68,7 @@ def _counted(number: int, noun: str) -> str:
     return f"{count(number)} {noun}{'' if number == 1 else 's'}"
 
 
-def _values_in_words(values: Sequence[str | float]) -> str:
+def _values_in_words(values: Sequence[SweptValue]) -> str:
     words = list(map(value_in_words, values))
     return ", ".join(words if len(words) <= _MOST_VALUES else [*words[:2], "…", words[-1]])
 

@@ -1,13 +1,14 @@
 """The form that defines an experiment: what it shows at first, how it changes, and the spec that it stands for."""
 
+import json
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter
 
 from rlengine import InputError, Learner
 from rlengine.experiments import STUDIES, sweeps
 from rlengine.experiments.names import value_in_words
-from rlengine.experiments.spec import EXPERIMENT_SPEC, MAX_LEARNERS, MAX_SWEPT, ExperimentSpec
+from rlengine.experiments.spec import DEFAULT_STEPS, EXPERIMENT_SPEC, MAX_LEARNERS, MAX_SWEPT, ExperimentSpec
 from rlengine.experiments.studies import study_named
 from rlengine.inputs import Whole, from_json, inside, parse
 from rlengine.learning.learner import load_learner
@@ -17,7 +18,7 @@ from rlengine.tasks.task import NO_MAX_SIZE, Task, TaskLike, load_task, recommen
 from ..http.forms import Fields, learner_from, parse_form, under
 from ..services import Services
 
-_SIZE_FIELDS = ("runs", "steps", "seed", "startup", "gain_points")
+_SIZE_FIELDS = ("runs", "episodes", "max_steps", "seed", "startup", "gain_points")
 _OWN, _SESSION, _EXPERIMENT = "own", "session:", "experiment:"
 _STEP: TypeAdapter[int] = TypeAdapter(Whole)
 CHOICES: dict[str, Any] = {
@@ -33,7 +34,7 @@ class _LearnerControls(BaseModel):
 
     learners: Annotated[int, Field(ge=1, le=MAX_LEARNERS)] = 1
     add: bool = False
-    remove: int | None = None
+    remove: NonNegativeInt | None = None
 
 
 class ExperimentForm(NamedTuple):
@@ -47,6 +48,11 @@ class ExperimentForm(NamedTuple):
     @property
     def preset_task(self) -> Task | None:
         return load_task(self.fields["task"]) if self.fields.get("task") in NAMED_TASKS else None
+
+    @property
+    def offers_episodes(self) -> bool:
+        """Whether to ask about episodes. A preset that has none does not, unless the form already names some."""
+        return self.preset_task is None or self.preset_task.table.has_episodes or "episodes" in self.fields
 
     @property
     def shown_learners(self) -> list[Learner]:
@@ -76,11 +82,24 @@ def _swept_numbers(task: Task) -> list[str]:
 def _form_of(spec: ExperimentSpec, **task_fields: str) -> ExperimentForm:
     """The title is left empty, because it would be wrong for whatever the form is changed to."""
     fields = {name: str(value) for name in _SIZE_FIELDS if (value := getattr(spec, name)) is not None}
+    fields["steps"] = str(spec.steps or DEFAULT_STEPS)
+    fields |= _label_fields(spec.labels)
+    fields |= {f"track.{name}": value for name, value in spec.track or ()}
     for number, (name, values) in enumerate(spec.sweep.items()):
-        fields |= {f"sweep.{number}": name, f"values.{number}": ", ".join(map(str, values))}
+        is_plain = all(isinstance(each, int | float) or str(each).replace("-", "").isalpha() for each in values)
+        text = ", ".join(str(each).lower() for each in values) if is_plain else json.dumps(values, ensure_ascii=False)
+        fields |= {f"sweep.{number}": name, f"values.{number}": text}
     with inside("task"):
         learners = [load_learner(each, recommended_for(spec.task)) for each in spec.learners]
     return ExperimentForm(fields | (task_fields or {"task": str(spec.task)}), learners)
+
+
+def _labels(form: Fields, count: int) -> list[str | None]:
+    return [form.get(f"labels.{number}") for number in range(count)]
+
+
+def _label_fields(labels: list[str | None]) -> Fields:
+    return {f"labels.{number}": label for number, label in enumerate(labels) if label}
 
 
 def _task_fields(task: TaskLike, source: str, origin: str) -> Fields:
@@ -155,8 +174,14 @@ def changed_form(form: Fields) -> ExperimentForm:
     """Return the form after a learner was added or removed, or another task was chosen."""
     controls, learners = parse_form(_LearnerControls, form), _learners(form)
     if form.get("task") in NAMED_TASKS:
+        if form["task"] != form.get("shown_task"):
+            stale = ("track.",) if load_task(form["task"]).table.has_episodes else ("track.", "episodes", "max_steps")
+            form = {name: value for name, value in form.items() if not name.startswith(stale)}
         learners = [_for_another_preset(each, form.get("shown_task", ""), form["task"]) for each in learners]
-    learners = [each for number, each in enumerate(learners) if number != controls.remove] or learners
+    labels = _labels(form, len(learners))
+    if controls.remove is not None and controls.remove < len(learners) > 1:
+        del learners[controls.remove], labels[controls.remove]
+        form = {name: value for name, value in form.items() if not name.startswith("labels.")} | _label_fields(labels)
     if controls.add and len(learners) < MAX_LEARNERS:
         learners.append(learners[-1])
     return ExperimentForm(form, learners)
@@ -166,10 +191,17 @@ async def submitted_spec(server: Services, form: Fields) -> ExperimentSpec:
     """Return the spec that a submitted form describes, or that of the `study` which it names."""
     if "study" in form:
         return parse(EXPERIMENT_SPEC, study_named(form["study"]).spec)
-    task, typed = await _task(server, form), {name: form[name] for name in ("title", *_SIZE_FIELDS) if name in form}
+    task, typed = (
+        await _task(server, form),
+        {name: form[name] for name in ("title", "steps", *_SIZE_FIELDS) if name in form},
+    )
+    typed.pop("steps" if "episodes" in typed else "max_steps", None)  # The form hides it.
 
     def parsed() -> ExperimentSpec:
-        given = {"task": task, "learners": _learners(form), "sweep": _sweep(form)}
+        learners = _learners(form)
+        labels = _labels(form, len(learners))
+        given = {"task": task, "learners": learners, "labels": labels if any(labels) else [], "sweep": _sweep(form)}
+        given["track"] = under("track", form) or None
         return parse(EXPERIMENT_SPEC, given | typed, from_text=True)
 
     return await server.workers.run(parsed)

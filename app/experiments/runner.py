@@ -116,7 +116,7 @@ class ExperimentRunner:
 
                 turn_is_over = len(self._entries) > AT_ONCE and now - began > TURN_SECONDS
                 # Only once the turn has achieved something, or a slow solve would begin again for ever.
-                gives_way = turn_is_over and advanced and execution.has_optimal_gains
+                gives_way = turn_is_over and advanced and execution.has_optima
                 is_closing = self._closing.is_set()
                 if gives_way or is_closing or now - last_saved > _SAVE_SECONDS:
                     last_saved = now

@@ -72,11 +72,13 @@ class Experiments:
     async def replay(self, key: str, which: RunChoice) -> Run:
         """Replay one of an experiment's runs, to its last step or as far as this server's limit allows."""
 
-        def replay() -> Run:
+        def replay(results: Results) -> Run:
             spec = self._store.spec(self._store.find(key))
-            return start_run(spec, which.result, which.seed).step(min(spec.steps, self._settings.max_replay_steps))
+            run = start_run(spec, which.result, which.seed)
+            final = results.runs[which.result, which.seed - spec.seed]
+            return run.step(min(int(final["steps"] + final["diverged"]), self._settings.max_replay_steps))
 
-        return await self._workers.run(replay)
+        return await self.with_results(key, replay)
 
     async def cancel(self, key: str) -> None:
         """Stop an experiment. One that has already ended stays as it is."""

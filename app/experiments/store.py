@@ -20,6 +20,7 @@ from rlengine.experiments.names import default_name
 from rlengine.experiments.plan import Plan, make_plan
 from rlengine.experiments.running import Execution
 from rlengine.experiments.spec import NO_LIMITS, ExperimentSpec
+from rlengine.experiments.sweeps import SweptValue
 from rlengine.learning.learner import Learner, stored_learner
 from rlengine.long_text import to_json
 
@@ -65,9 +66,10 @@ class ExperimentOutline(NamedTuple):
     task_title: str
     task_numbers: dict[str, float]
     learners: list[Learner]
-    sweep: dict[str, list[str | int | float]]
+    sweep: dict[str, list[SweptValue]]
     runs: int
-    steps: int
+    length: int
+    unit: str
     seed: int
     created_at: float
 
@@ -185,7 +187,8 @@ class ExperimentStore:
             ],
             sweep=spec.sweep,
             runs=spec.runs,
-            steps=spec.steps,
+            length=spec.length,
+            unit=spec.unit,
             seed=spec.seed,
             created_at=self._row("SELECT created_at FROM experiments WHERE id = :key", key)["created_at"],
         )

@@ -71,20 +71,22 @@ def solution(
     return _cached(("solution", task.digest, gamma, timed, terminal_value, restarts), work, nbytes)
 
 
-def aim_of(task: Task, learner: Learner) -> exact.Solution | None:
-    """The solution of the problem that this learner is set, by its clock, its γ and what it does after an end.
-
-    It is None if the learner's values have no finite optimum.
-    """
+def objective_of(learner: Learner) -> tuple[float | None, bool, float, bool]:
+    """The problem that this learner is set, as the `gamma`, `timed`, `terminal_value` and `restarts` of `solution`."""
     traits, timed = learner.traits, learner.clock == "time"
     if not traits.discounts or (traits.restarts and learner.gamma == 1):
-        return solution(task, timed=timed)
-    if traits.restarts:
-        return solution(task, learner.gamma, timed, restarts=True)
+        return None, timed, 0, False
+    return learner.gamma, timed, 0 if traits.restarts else learner.terminal_value, traits.restarts
+
+
+def aim_of(task: Task, learner: Learner) -> exact.Solution | None:
+    """The solution of the problem that this learner is set. It is None if its values have no finite optimum."""
     try:
-        return solution(task, learner.gamma, timed, learner.terminal_value)
-    except InputError:  # The learner's settings are valid, so the cause is γ = 1.
-        return None
+        return solution(task, *objective_of(learner))
+    except InputError:
+        if learner.traits.restarts:
+            raise
+        return None  # The learner's settings are valid, so the cause is γ = 1.
 
 
 def start_gain(task: Task, packed_policy: bytes, *, timed: bool = True, optional: bool = False) -> float:

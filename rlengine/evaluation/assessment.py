@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from rlengine import exact
-from rlengine.arrays import Bools, Floats
+from rlengine.arrays import Bools, Floats, Records
 from rlengine.evaluation import answers
 from rlengine.learning.agent import Agent
 from rlengine.tasks.task import Task
@@ -90,16 +90,21 @@ class Assessment:
 
 
 def errors_against(aim: exact.Solution, agent: Agent) -> Floats:
-    """The agent's Q less that of `aim`, for each pair. It is 0 in unreachable states that were left unsolved.
+    """The agent's Q less that of `aim`, for each pair."""
+    weights = agent.entries["visits"] if agent.step else exact.reachable_pairs(agent.task.table)
+    return q_errors(aim, agent.entries, weights if agent.learner.traits.has_rho else None)
 
-    A learner with a ρ has relative values, so their common offset is taken out. That offset is weighted by visits, or
-    else stale entries would make the well-learned ones look wrong.
+
+def q_errors(aim: exact.Solution, entries: Records, weights: np.ndarray | None) -> Floats:
+    """The Q of `entries`, one table or rows of them, less that of `aim`. It is 0 in states that were left unsolved.
+
+    A learner with a ρ has relative values, so their common offset is taken out. Its `weights` for that offset are the
+    visits, or else stale entries would make the well-learned ones look wrong.
     """
     with np.errstate(all="ignore"):
-        errors = agent.entries["q"] - aim.q
-        if agent.learner.traits.has_rho:
-            weights = agent.entries["visits"] if agent.step else exact.reachable_pairs(agent.task.table)
-            errors -= np.nansum(errors * (weights / weights.sum()))
+        errors = entries["q"] - aim.q
+        if weights is not None:
+            errors -= np.nansum(errors * (weights / weights.sum(-1, keepdims=True)), axis=-1, keepdims=True)
     finite: Floats = np.nan_to_num(errors)
     return finite
 

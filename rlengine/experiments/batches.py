@@ -10,30 +10,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlengine.arrays import Floats, Ints, Records
-from rlengine.experiments.gains import steps_per_gain
-from rlengine.experiments.loop import READING, measure
-from rlengine.experiments.plan import Condition
+from rlengine.arrays import NONE, Floats, Records
+from rlengine.experiments.conditions import Condition
+from rlengine.experiments.loop import READING, Measurements, Timetable, Tracked, measure
+from rlengine.experiments.scoring import SCORE, steps_per_score
 from rlengine.learning.agent import Agent
 from rlengine.learning.loop import Memory
 from rlengine.learning.memories import arrays_of, from_arrays
 
 _SLICE_SECONDS = 0.2
 _STEPS_PER_CALL = 2**23
+_ENTRIES_SCORED_AT_ONCE = 100_000
 
 
 class Batch(NamedTuple):
     """What has been measured so far in some runs of one condition."""
 
     readings: Records
-    """Runs × curve steps, with the fields of `READING`."""
-    gains: Floats
-    """Runs × gain curve steps: the exact gain of the greedy policy."""
-    readings_taken: int
-    """How many readings are filled in, row by row."""
-    steps_done: int
-    """The steps of all its runs so far. A run that diverged counts in full."""
-    run_state: bytes
+    """Runs × points, with the fields of `READING`."""
+    scores: Records
+    """Runs × scored points, with the fields of `SCORE`."""
+    episodes: Floats
+    """As `Measurements.episodes`, with NaN for those that have not ended."""
+    readings_taken: int = 0
+    """How many readings are complete, row by row."""
+    length_done: int = 0
+    """The steps, or the episodes, of all its runs so far. A run that stopped early counts in full."""
+    run_state: bytes = b""
     """The arrays of the `Memory` of the run in progress, end to end."""
 
     @property
@@ -43,55 +46,66 @@ class Batch(NamedTuple):
     def pack(self) -> bytes:
         """Return the batch as bytes that `unpack` reads."""
         packed = io.BytesIO()
-        for array in (self.readings, self.gains, np.array([self.readings_taken, self.steps_done])):
+        for array in (self.readings, self.scores, self.episodes, np.array([self.readings_taken, self.length_done])):
             np.save(packed, array)
         return packed.getvalue() + self.run_state
 
     @staticmethod
     def unpack(data: bytes) -> "Batch":
         packed = io.BytesIO(data)
-        readings, gains, (readings_taken, steps_done) = (np.load(packed) for _ in range(3))
-        return Batch(readings, gains, int(readings_taken), int(steps_done), packed.read())
+        readings, scores, episodes, (readings_taken, length_done) = (np.load(packed) for _ in range(4))
+        return Batch(readings.astype(READING), scores, episodes, int(readings_taken), int(length_done), packed.read())
 
 
-def advance(
-    condition: Condition, seeds: range, curve_steps: Ints, gain_curve_steps: Ints, batch: Batch | None
-) -> Batch:
+def advance(condition: Condition, seeds: range, timetable: Timetable, batch: Batch | None) -> Batch:
     """Work on a batch for one slice of time, and return it as it then is. With `batch` None, start a new one.
 
     The batch that is passed in is not changed, so a job that was lost can be repeated.
     """
-    deadline, task = time.monotonic() + _SLICE_SECONDS, condition.task
-    agent = Agent(task, condition.learner, 0)
-    initial = agent.memory
-    if batch is None:
-        readings = np.zeros((len(seeds), len(curve_steps)), READING)
-        gains = np.zeros((len(seeds), len(gain_curve_steps)))
-        taken, run_state = 0, bytearray(sum(array.nbytes for array in arrays_of(initial)))
-    else:
-        readings, gains = batch.readings.copy(), batch.gains.copy()
-        taken, run_state = batch.readings_taken, bytearray(batch.run_state)
-    current = _arrays_in(run_state, like=initial)
+    deadline, task, scorer = time.monotonic() + _SLICE_SECONDS, condition.task, condition.scorer
+    agent, tracked = Agent(task, condition.learner, 0), _tracked(condition)
+    batch = batch or _empty_batch(len(seeds), timetable, condition.tracked_pair != NONE)
+    readings, scores, episodes = batch.readings.copy(), batch.scores.copy(), batch.episodes.copy()
+    run_state = bytearray(batch.run_state or sum(array.nbytes for array in arrays_of(agent.memory)))
+    current, taken = _arrays_in(run_state, like=agent.memory), batch.readings_taken
 
-    has_gain = np.zeros(len(curve_steps), bool)
-    has_gain[curve_steps.searchsorted(gain_curve_steps)] = True
-    run, point = divmod(taken, len(curve_steps))
-    gains_known = run * len(gain_curve_steps) + int(has_gain[:point].sum())
-    # The loop notes greedy policies, and returns when scoring them would take about as long as its steps may.
-    policies_per_call = min(max(_STEPS_PER_CALL // steps_per_gain(task.table), 1), gains.size)
-    policies = np.empty((policies_per_call, task.table.pair_count), bool)
-    fixed_arguments = (agent.rule, task.sampler, initial, current, seeds[0], curve_steps, has_gain, readings)
-    steps_per_call = 1 + _STEPS_PER_CALL // agent.cost_per_step
+    run, point = divmod(taken, len(timetable.points))
+    scored = run * scores.shape[1] + int(timetable.is_scored[:point].sum())
+    # The loop notes Q tables, and returns when scoring them would take about as long as its steps may.
+    pairs, affordable = task.table.pair_count, _STEPS_PER_CALL // steps_per_score(task.table, scorer.discounting)
+    shape = (max(min(affordable, _ENTRIES_SCORED_AT_ONCE // pairs, scores.size), 1), pairs)
+    found = Measurements(readings, episodes, np.empty(shape, agent.entries.dtype), np.empty(shape, bool))
+    fixed_arguments = (agent.rule, task.sampler, agent.memory, current, seeds[0], timetable, tracked, found)
     while True:
-        taken, policy_count = measure(*fixed_arguments, taken, policies, steps_per_call)
-        gains.flat[gains_known : gains_known + policy_count] = condition.scorer.gains(policies[:policy_count])
-        gains_known += policy_count
+        taken, count = measure(*fixed_arguments, taken, 1 + _STEPS_PER_CALL // agent.cost_per_step)
+        if count:
+            new = scorer.scores(condition.learner, found.entries[:count], found.policies[:count])
+            scores.reshape(-1)[scored : scored + count] = new
+            scored += count
         if taken == readings.size or time.monotonic() > deadline:
             break
 
-    run, point = divmod(taken, len(curve_steps))
-    steps_done = run * int(curve_steps[-1]) + (int(current.cursors["step"][0]) if point else 0)
-    return Batch(readings, gains, taken, steps_done, b"" if taken == readings.size else bytes(run_state))
+    run, point = divmod(taken, len(timetable.points))
+    in_progress = int(current.cursors["episodes" if timetable.counts_episodes else "step"][0]) if point else 0
+    length_done = run * int(timetable.points[-1]) + in_progress
+    return Batch(readings, scores, episodes, taken, length_done, b"" if taken == readings.size else bytes(run_state))
+
+
+def _empty_batch(runs: int, timetable: Timetable, tracks: bool) -> Batch:
+    episodes = timetable.points[-1] if timetable.counts_episodes else 0
+    return Batch(
+        readings=np.zeros((runs, len(timetable.points)), READING),
+        scores=np.zeros((runs, timetable.is_scored.sum()), SCORE),
+        episodes=np.full((3 if tracks else 2, runs, episodes), np.nan),
+    )
+
+
+def _tracked(condition: Condition) -> Tracked:
+    table, pair = condition.task.table, condition.tracked_pair
+    if pair == NONE:
+        return Tracked(NONE, 0, 0)
+    state = table.pair_state[pair]
+    return Tracked(int(pair), int(table.pair_start[state]), int(table.pair_start[state + 1]))
 
 
 def _arrays_in(buffer: bytearray, like: Memory) -> Memory:

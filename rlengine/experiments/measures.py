@@ -6,7 +6,7 @@ Measure: TypeAlias = Literal[
     "greedy_value",
     "episode_return",
     "episode_steps",
-    "choice_share",
+    "action_share",
     "greedy_gain",
     "rho",
     "reward_rate",
@@ -17,14 +17,14 @@ Measure: TypeAlias = Literal[
 """A figure that each run ends with. An experiment has those that apply to its task and its learners."""
 MEASURES: tuple[Measure, ...] = get_args(Measure)
 EPISODE_MEASURES: tuple[Measure, ...] = ("greedy_value", "episode_return", "episode_steps")
-PER_EPISODE = {"return": "episode_return", "steps": "episode_steps", "choice_share": "choice_share"}
+PER_EPISODE = {"return": "episode_return", "steps": "episode_steps", "action_share": "action_share"}
 """What is kept of every single episode, and the measure that is its mean."""
 
 MEASURE_TITLES: dict[Measure, str] = {
     "greedy_value": "Greedy policy's value",
     "episode_return": "Return of an episode",
     "episode_steps": "Steps in an episode",
-    "choice_share": "Share of the choice",
+    "action_share": "Share of the tracked action",
     "greedy_gain": "Greedy policy's gain",
     "rho": "ρ",
     "reward_rate": "Received",
@@ -35,7 +35,7 @@ MEASURE_TITLES: dict[Measure, str] = {
 CURVE_TITLES = {
     "episode_return": "Return of an episode",
     "episode_steps": "Steps in an episode",
-    "choice_share": "Share of the choice",
+    "action_share": "Share of the tracked action",
     "greedy_value": "The greedy policy's exact value",
     "endless": "Share of greedy policies worth −∞",
     "greedy_gain": "The greedy policy's exact gain",

@@ -1,22 +1,34 @@
 """Names for an experiment, its learners and its results, as a person would say them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import zip_longest
 
 from rlengine.experiments.spec import ExperimentSpec
 from rlengine.experiments.summary import ExperimentSummary
-from rlengine.experiments.sweeps import SETTINGS, Point, replaced_settings
+from rlengine.experiments.sweeps import SETTINGS, Point, SweptValue, replaced_settings
 from rlengine.learning.learner import Learner
 from rlengine.learning.wording import joined, told_apart
 from rlengine.numerals import significant
 
 
-def value_in_words(value: str | float) -> str:
-    return value if isinstance(value, str) else significant(value, 12)
+def value_in_words(value: SweptValue, state_labels: Mapping[str, str] | None = None) -> str:
+    """Write a swept value. A state is called by its label, if `state_labels` has one."""
+    if not isinstance(value, dict):
+        return "none" if value is None else value if isinstance(value, str) else significant(value, 12)
+    if "state" in value:
+        state = str(value["state"])
+        return f"Q({(state_labels or {}).get(state, state)}, {value['action']})"
+    return f"({', '.join(name.replace('_', ' ') + ' ' + value_in_words(each) for name, each in value.items())})"
 
 
-def point_in_words(point: Point) -> str:
-    return ", ".join(f"{SETTINGS[name]} {value_in_words(value)}" for name, value in point.items())
+def point_in_words(point: Point, summary: ExperimentSummary) -> str:
+    labels = summary.get("state_labels")
+    return ", ".join(f"{SETTINGS[name]} {value_in_words(value, labels)}" for name, value in point.items())
+
+
+def tracked_in_words(summary: ExperimentSummary) -> str:
+    """Name the tracked action with its state."""
+    return f"“{summary['track']['action']}” in state “{summary['state_labels'][summary['track']['state']]}”"
 
 
 def default_name(spec: ExperimentSpec) -> str:
@@ -29,8 +41,12 @@ def default_name(spec: ExperimentSpec) -> str:
 
 
 def learners_of(summary: ExperimentSummary) -> Sequence[Learner]:
-    """Return each learner as it is at the sweep's first point."""
+    """Return each learner as it is at the sweep's first point, with a reference state called by its label."""
     firsts = {result["learner_number"]: result["learner"] for result in reversed(summary["results"])}
+    for number, settings in firsts.items():
+        if isinstance(entry := settings.get("reference"), dict):
+            label = summary.get("state_labels", {}).get(entry["state"], entry["state"])
+            firsts[number] = settings | {"reference": entry | {"state": label}}
     return [Learner(**firsts[number]) for number in sorted(firsts)]
 
 
@@ -45,6 +61,6 @@ def result_names(summary: ExperimentSummary) -> list[str]:
     """Name each result by its learner and its point. A sweep's only learner is not repeated in every name."""
     learners, names = learner_names(summary), []
     for result in summary["results"]:
-        learner, point = learners[result["learner_number"]], point_in_words(result["point"])
+        learner, point = learners[result["learner_number"]], point_in_words(result["point"], summary)
         names.append(", ".join(filter(None, (learner if len(learners) > 1 or not point else "", point))))
     return names

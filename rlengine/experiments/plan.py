@@ -1,12 +1,10 @@
-"""Turn an experiment's spec into a plan: what runs, at which steps it is measured, and in which batches.
+"""Turn an experiment's spec into a plan: what runs, where it is measured, and in which batches.
 
 A plan depends on the spec alone, never on the machine.
 """
 
 import hashlib
-import itertools
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -15,46 +13,35 @@ import numpy as np
 
 from rlengine.arrays import Ints
 from rlengine.experiments import sweeps
-from rlengine.experiments.gains import Scorer, steps_per_gain
-from rlengine.experiments.spec import DEFAULT_LIMITS, MAX_POINTS, ExperimentSpec, Limits
-from rlengine.experiments.sweeps import Point
+from rlengine.experiments.conditions import Condition, Variant, build_conditions, variants_of
+from rlengine.experiments.loop import READING, Timetable
+from rlengine.experiments.scoring import steps_per_score
+from rlengine.experiments.spec import DEFAULT_LIMITS, DEFAULT_STEPS, MAX_POINTS, ExperimentSpec, Limits
 from rlengine.inputs import InputError, inside
-from rlengine.learning.agent import Agent
-from rlengine.learning.learner import Learner, load_learner
+from rlengine.learning.learner import load_learner
 from rlengine.runs.packing import LAYOUT_STAMP
 from rlengine.runs.run import Run
-from rlengine.tasks.kind import Size
-from rlengine.tasks.task import NO_MAX_SIZE, Task, load_task, recommended_for
+from rlengine.tasks.task import NO_MAX_SIZE, load_task, recommended_for
 
 _MAX_POINTS_IN_ALL_RUNS = 250_000
 """With very many runs, a curve has fewer points, down to `_MIN_POINTS`."""
 _MIN_POINTS = 10
 
-# Costs are counted in steps of learning. By default, exact gains may cost a share of the learning or a fixed amount,
+_CAP_PER_EPISODE = 10_000
+_LEAST_CAP = 1_000_000
+_LONGEST_GUESSED_EPISODE = 1000
+
+# Costs are counted in steps of learning. By default, exact figures may cost a share of the learning or a fixed amount,
 # whichever is more.
-_DEFAULT_GAIN_POINTS = range(2, 17)
-_GAIN_COST_SHARE = 0.05
-_GAIN_COST_FIXED = 20_000_000
-_GAIN_COST_ALWAYS_ALLOWED = 10**9
+_DEFAULT_SCORED_POINTS = range(2, 17)
+_SCORE_COST_SHARE = 0.05
+_SCORE_COST_FIXED = 20_000_000
+_SCORE_COST_ALWAYS_ALLOWED = 10**9
 
 _BATCH_COST = 16_000_000
 _MAX_BATCHES = 512
 _TAPER = 8
 """The last batches are up to this many times smaller than the first."""
-
-
-class Condition(NamedTuple):
-    """One learner at one point of the sweep. Each condition gives one result."""
-
-    learner_number: int
-    point: Point
-    """The swept values, without those of settings that this learner lacks."""
-    learner: Learner
-    scorer: Scorer
-
-    @property
-    def task(self) -> Task:
-        return self.scorer.task
 
 
 class PlannedBatch(NamedTuple):
@@ -72,16 +59,13 @@ class Plan:
     """The spec with its task and settings written out, so that later presets and defaults cannot alter it."""
     conditions: list[Condition]
     startup: int
-    curve_steps: Ints
-    """The steps at which a run is measured, from 0 to its last, the end of the start-up among them."""
-    gain_curve_steps: Ints
-    """Those of `curve_steps` at which the greedy policy's exact gain is computed too."""
+    timetable: Timetable
     batches: list[PlannedBatch]
 
     @cached_property
     def layout(self) -> str:
         """A digest of how the batches are laid out. Saved batches can be resumed only under the same one."""
-        parts = (LAYOUT_STAMP, self.curve_steps.tolist(), self.gain_curve_steps.tolist(), self.batches)
+        parts = (LAYOUT_STAMP, READING, [np.asarray(each).tolist() for each in self.timetable], self.batches)
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
@@ -90,42 +74,49 @@ def make_plan(spec: ExperimentSpec, limits: Limits = DEFAULT_LIMITS) -> Plan:
 
     Raises `InputError` for anything that is wrong. What is past `limits` is refused before it is built.
     """
+    _check_fields(spec)
     spec = _written_out(spec)
-    startup = spec.startup or max(spec.steps // 10, 1)
-    if spec.startup and spec.startup >= spec.steps:
-        raise InputError("startup", f"it must end before the last step, {spec.steps:,}")
-    if spec.labels and len(spec.labels) != len(spec.learners):
-        raise InputError("labels", f"give one for each of the {len(spec.learners)} learners")
-    if spec.seed + spec.runs > 2**53:
-        raise InputError("seed", f"the last run's seed would be past {2**53 - 1:,}")
+    variants = variants_of(spec, limits.conditions)
+    spec = _within_limits(spec, variants, limits)
+    conditions = build_conditions(spec, variants, limits.size)
 
-    combinations = list(itertools.islice(_learners_and_points(spec), limits.conditions + 1))
-    total_runs = len(combinations) * spec.runs
-    _check_size(spec, combinations, limits)
-    conditions = _conditions(spec, combinations, limits.size)
-    gain_cost = max(steps_per_gain(each.task.table) for each in conditions)
-    points = min(max(_MAX_POINTS_IN_ALL_RUNS // total_runs, _MIN_POINTS), MAX_POINTS)
-    curve_steps = np.unique([startup, *(spec.steps * number // points for number in range(points + 1))])
-    gain_points = spec.gain_points or _cheap_gain_points(spec.steps, total_runs, gain_cost)
-    gain_curve_steps = _gain_curve_steps(curve_steps, gain_points)
-    gain_count = total_runs * len(gain_curve_steps)
-    if gain_count * gain_cost > max(limits.updates, _GAIN_COST_ALWAYS_ALLOWED):
-        cause = f"on a task this large, {gain_count:,} exact gains are past the limit of one experiment"
+    total_runs, startup = len(conditions) * spec.runs, spec.startup or max(spec.length // 10, 1)
+    intervals = min(max(_MAX_POINTS_IN_ALL_RUNS // total_runs, _MIN_POINTS), MAX_POINTS)
+    points = np.unique([startup, *(spec.length * number // intervals for number in range(intervals + 1))])
+    run_cost = max(_guessed_steps(spec, each) * (1 + each.learner.planning) for each in conditions)
+    score_cost = max(steps_per_score(each.task.table, each.scorer.discounting) for each in conditions)
+    scored = _scored_points(points, spec.gain_points or _cheap_point_count(run_cost, total_runs, score_cost))
+    if (score_count := total_runs * len(scored)) * score_cost > max(limits.updates, _SCORE_COST_ALWAYS_ALLOWED):
+        cause = f"on a task this large, {score_count:,} exact gains are past the limit of one experiment"
         raise InputError("runs", f"{cause}; ask for fewer runs or fewer points of exact gain")
 
-    batches = list(_split_into_batches(len(conditions), spec.runs, spec.steps + len(gain_curve_steps) * gain_cost))
-    return Plan(spec, conditions, startup, curve_steps, gain_curve_steps, batches)
+    timetable = Timetable(points, np.isin(points, scored), spec.episodes is not None, spec.max_steps or spec.length)
+    batches = list(_split_into_batches(len(conditions), spec.runs, run_cost + len(scored) * score_cost))
+    return Plan(spec, conditions, startup, timetable, batches)
 
 
 def start_run(spec: ExperimentSpec, condition: int, seed: int) -> Run:
     """Return, at step 0, the run that a plan's spec has for this condition and seed."""
-    combinations = list(_learners_and_points(spec))
-    if not 0 <= condition < len(combinations):
-        raise InputError("result", f"this experiment has results 0 to {len(combinations) - 1}")
+    variants = variants_of(spec)
+    if not 0 <= condition < len(variants):
+        raise InputError("result", f"this experiment has results 0 to {len(variants) - 1}")
     if not spec.seed <= seed < spec.seed + spec.runs:
         raise InputError("seed", f"this experiment has seeds {spec.seed} to {spec.seed + spec.runs - 1}")
-    [only] = _conditions(spec, [combinations[condition]], NO_MAX_SIZE)
+    [only] = build_conditions(spec, [variants[condition]], NO_MAX_SIZE)
     return Run(only.scorer.task_for_a_run(), only.learner, seed)
+
+
+def _check_fields(spec: ExperimentSpec) -> None:
+    if spec.steps and spec.episodes:
+        raise InputError("episodes", "give either steps or episodes; max_steps caps the steps of a run of episodes")
+    if spec.max_steps and not spec.episodes:
+        raise InputError("max_steps", "it caps a run of episodes, so give episodes too")
+    if spec.startup and spec.startup >= spec.length:
+        raise InputError("startup", f"it must end before the last {spec.unit}, {spec.length:,}")
+    if spec.labels and len(spec.labels) != len(spec.learners):
+        raise InputError("labels", f"give one for each of the {len(spec.learners)} learners")
+    if spec.seed + spec.runs > 2**53:
+        raise InputError("seed", f"the last run's seed would be past {2**53 - 1:,}")
 
 
 def _written_out(spec: ExperimentSpec) -> ExperimentSpec:
@@ -135,84 +126,47 @@ def _written_out(spec: ExperimentSpec) -> ExperimentSpec:
     task = load_task(spec.task).spec if isinstance(spec.task, str) else spec.task
     sweeps.check_sweep(spec.sweep, task, learners)
     explicit = [sweeps.prepared_learner(each, spec.sweep) for each in learners]
-    return spec.model_copy(update={"task": task, "learners": explicit, "title": spec.title or spec.task_title})
+    title, steps = spec.title or spec.task_title, None if spec.episodes else spec.steps or DEFAULT_STEPS
+    return spec.model_copy(update={"task": task, "learners": explicit, "title": title, "steps": steps})
 
 
-def _learners_and_points(spec: ExperimentSpec) -> Iterator[tuple[int, Point]]:
-    """Yield each learner's number with each of its points, ordered by the first swept setting and then the second."""
-    for number, learner in enumerate(spec.learners):
-        names = [name for name in spec.sweep if name in sweeps.TASK_SETTINGS or sweeps.learner_has(learner, name)]
-        for values in itertools.product(*(spec.sweep[name] for name in names)):
-            yield number, dict(zip(names, values, strict=True))
-
-
-def _check_size(spec: ExperimentSpec, combinations: list[tuple[int, Point]], limits: Limits) -> None:
-    if len(combinations) > limits.conditions:
-        raise InputError("sweep", f"learners × values is past the limit of {limits.conditions:,} in one experiment")
+def _within_limits(spec: ExperimentSpec, variants: Sequence[Variant], limits: Limits) -> ExperimentSpec:
+    """Refuse what is past a limit. Return the spec with its cap on steps, which by default keeps to the limit."""
+    total_runs = len(variants) * spec.runs
+    updates_per_step = spec.runs * sum(1 + each.learner.planning for each in variants)
+    if spec.episodes and not spec.max_steps:
+        cap = min(max(_CAP_PER_EPISODE * spec.episodes, _LEAST_CAP), limits.updates // updates_per_step)
+        spec = spec.model_copy(update={"max_steps": max(cap, spec.episodes)})
     # Each result repeats its learner's settings.
-    tables = [each.initial_q.values() if isinstance(each.initial_q, dict) else () for each in spec.learners]
-    entries = [sum(map(len, table)) for table in tables]
+    tables = (each.learner.initial_q for each in variants)
+    entries = sum(len(row) for table in tables if isinstance(table, dict) for row in table.values())
+    steps_field, most_steps = ("max_steps", spec.max_steps) if spec.max_steps else ("steps", spec.length)
     for field, asked, limit, unit in (
-        ("runs", len(combinations) * spec.runs, limits.runs, "runs"),
-        ("steps", len(combinations) * spec.runs * spec.steps, limits.updates, "updates"),
-        ("learners", sum(entries[number] for number, _ in combinations), limits.size.rows, "entries of initial_q"),
+        ("runs", total_runs, limits.runs, "runs"),
+        ("episodes", total_runs * (spec.episodes or 0), limits.episodes, "episodes"),
+        (steps_field, updates_per_step * most_steps, limits.updates, "updates"),
+        ("learners", entries, limits.size.rows, "entries of initial_q"),
     ):
         if asked > limit:
             raise InputError(field, f"{asked:,} in all is past the limit of {limit:,} {unit} in one experiment")
+    return spec
 
 
-@contextmanager
-def _naming_point(point: Point) -> Iterator[None]:
-    """Name the point of the sweep in an error from the block."""
-    try:
-        with inside(""):
-            yield
-    except InputError as error:
-        if not point:
-            raise
-        field, cause = error.problems[0]
-        if field in point and cause.startswith("must "):
-            raise InputError(f"sweep.{field}", f"the value {point[field]} {cause}") from None
-        where = " and ".join(f"{name} = {value}" for name, value in point.items())
-        raise InputError("sweep", f"with {where}: {error}") from None
+def _guessed_steps(spec: ExperimentSpec, condition: Condition) -> int:
+    """The steps of a run. For a run of episodes, the guess is that each has a step for each state."""
+    return spec.length * (min(len(condition.task.table.states), _LONGEST_GUESSED_EPISODE) if spec.episodes else 1)
 
 
-def _conditions(spec: ExperimentSpec, combinations: list[tuple[int, Point]], max_size: Size) -> list[Condition]:
-    """Build the conditions. Those that differ only in their learner share one task."""
-    assert not isinstance(spec.task, str)
-    keys = [tuple(item for item in point.items() if item[0] in sweeps.TASK_SETTINGS) for _, point in combinations]
-    specs = {}
-    for key in dict.fromkeys(keys):
-        with _naming_point(dict(key)):
-            specs[key] = sweeps.varied_spec(spec.task, dict(key))
-    if len(specs) > 1 and (rows := sum(each.size().rows for each, _ in specs.values())) > max_size.rows:
-        raise InputError("sweep", f"its tasks would have {rows:,} outcome rows, and the limit is {max_size.rows:,}")
-
-    scorers = {}
-    for key, (varied, shift) in specs.items():
-        with _naming_point(dict(key)):
-            scorers[key] = Scorer(load_task(varied, max_size), shift)
-
-    conditions = []
-    for (number, point), key in zip(combinations, keys, strict=True):
-        with _naming_point(point):
-            learner = sweeps.varied_learner(spec.learners[number], point).for_table(scorers[key].task.table)
-            if isinstance(learner.initial_q, dict) or learner.reference != "mean":
-                Agent(scorers[key].task, learner, 0, f"learners.{number}")  # It refuses names that the task lacks.
-        conditions.append(Condition(number, point, learner, scorers[key]))
-    return conditions
+def _cheap_point_count(run_cost: int, total_runs: int, score_cost: int) -> int:
+    affordable = max(_SCORE_COST_SHARE * run_cost, _SCORE_COST_FIXED / total_runs) / score_cost
+    return min(max(int(affordable), _DEFAULT_SCORED_POINTS[0]), _DEFAULT_SCORED_POINTS[-1])
 
 
-def _cheap_gain_points(steps: int, total_runs: int, gain_cost: int) -> int:
-    affordable = max(_GAIN_COST_SHARE * steps, _GAIN_COST_FIXED / total_runs) / gain_cost
-    return min(max(int(affordable), _DEFAULT_GAIN_POINTS[0]), _DEFAULT_GAIN_POINTS[-1])
-
-
-def _gain_curve_steps(curve_steps: Ints, count: int) -> Ints:
-    """Choose `count` steps after 0: more of them early, where a policy changes most, and always the last."""
-    count = min(count, len(curve_steps) - 1)
+def _scored_points(points: Ints, count: int) -> Ints:
+    """Choose `count` points after 0: more of them early, where a policy changes most, and always the last."""
+    count = min(count, len(points) - 1)
     ranks = np.arange(1, count + 1)
-    chosen: Ints = curve_steps[ranks + (len(curve_steps) - 1 - count) * ranks**2 // count**2]
+    chosen: Ints = points[ranks + (len(points) - 1 - count) * ranks**2 // count**2]
     return chosen
 
 

@@ -13,7 +13,7 @@ from rlengine.experiments.measures import CURVE_TITLES, MEASURES, PER_EPISODE, M
 from rlengine.experiments.names import result_names
 from rlengine.experiments.plan import start_run
 from rlengine.experiments.spec import ExperimentSpec
-from rlengine.experiments.summary import ExperimentSummary, PairedComparison, Result, RunResult
+from rlengine.experiments.summary import ExperimentSummary, PairedComparison, Result, RunResult, optimum_of
 from rlengine.inputs import InputError, listing
 from rlengine.interop.notebooks import Displayable
 from rlengine.runs.run import Run
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 TableName: TypeAlias = Literal["runs", "curves", "run_curves", "episodes"]
+NO_HISTORY = "an earlier release stored this experiment without the curves of single seeds; run it again"
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +86,16 @@ class Results(Displayable):
     def names(self) -> list[str]:
         """Each result's name: its learner's label or distinctive settings, and its swept values."""
         return result_names(self.summary)
+
+    @cached_property
+    def episodes(self) -> dict[str, Floats]:
+        """Each episode's undiscounted `return` and `steps`, and any `action_share`, as results × runs × episodes.
+
+        An episode that a run did not finish, because it diverged or met the cap on steps, has NaN.
+        """
+        if not self.summary.get("episodes"):
+            raise InputError("episodes", "this experiment ran for a number of steps; give episodes to keep each one")
+        return {name: self.history[measure] for name, measure in PER_EPISODE.items() if measure in self.history}
 
     @property
     def measures(self) -> list[Measure]:
@@ -168,16 +179,15 @@ class Results(Displayable):
         result = self[number]
         points: Any = result["curves"][measure]
         unit = "episode" if "episode" in points else "step"
-        x, best = np.array(points[unit]), result["optimal_gain"] if measure in ("greedy_gain", "rho") else None
+        x, best = np.array(points[unit]), None if measure == "reward_rate" else optimum_of(result, measure)
         mean, low, high = (np.array(points[name], float) for name in ("mean", "low", "high"))
-        read_runs = partial(self._run_curves, measure, number)
+        read_runs = partial(self._run_curves, measure, number, x)
         return ResultCurve(number, self.names[number], CURVE_TITLES[measure], unit, x, mean, low, high, best, read_runs)
 
-    def _run_curves(self, measure: str, number: int) -> Floats:
+    def _run_curves(self, measure: str, number: int, x: Ints) -> Floats:
         if measure not in self.history:
-            raise InputError("measure", "an earlier release stored this experiment without single curves; run it again")
-        values: Floats = self.history[measure][number]
-        return values
+            raise InputError("measure", NO_HISTORY)
+        return statistics.in_stretches(self.history[measure][number], x)
 
 
 def measures_in(finals: Records) -> list[Measure]:

@@ -11,10 +11,10 @@ import numpy as np
 
 from rlengine.experiments.batches import Batch, advance
 from rlengine.experiments.findings import with_conclusion
-from rlengine.experiments.gains import Scorer
 from rlengine.experiments.plan import Plan, make_plan
 from rlengine.experiments.results import Results
-from rlengine.experiments.spec import DEFAULT_LIMITS, DEFAULT_RUNS, DEFAULT_STEPS, EXPERIMENT_SPEC, Limits
+from rlengine.experiments.scoring import Optimum, Scorer
+from rlengine.experiments.spec import DEFAULT_LIMITS, DEFAULT_RUNS, EXPERIMENT_SPEC, Limits
 from rlengine.experiments.summarizing import summarize
 from rlengine.inputs import parse
 from rlengine.interop.progress import InterruptibleThreads, showing_progress
@@ -25,7 +25,7 @@ from rlengine.tasks.task import Task, TaskLike
 _REPORT_SECONDS = 0.1
 
 _Job: TypeAlias = Scorer | int
-"""A task whose best gain is to be found, or the number of a batch to advance."""
+"""A task whose optimum is to be found, or the number of a batch to advance."""
 
 
 def core_count() -> int:
@@ -38,18 +38,18 @@ class Execution:
 
     def __init__(self, plan: Plan, batches: Mapping[int, Batch] | None = None) -> None:
         self.plan, self.batches = plan, dict(batches or {})
-        self._optimal_gains: dict[Scorer, float] = {}
+        self._optima: dict[Scorer, Optimum] = {}
 
     @property
     def progress(self) -> float:
-        """The share of all steps that is done, from 0 to 1."""
-        total_steps = len(self.plan.conditions) * self.plan.spec.runs * self.plan.spec.steps
-        return sum(batch.steps_done for batch in self.batches.values()) / total_steps
+        """The share of all steps, or of all episodes, that is done, from 0 to 1."""
+        total = len(self.plan.conditions) * self.plan.spec.runs * self.plan.spec.length
+        return sum(batch.length_done for batch in self.batches.values()) / total
 
     @property
-    def has_optimal_gains(self) -> bool:
+    def has_optima(self) -> bool:
         """Whether every task has been solved. That work is not saved, so a resumed execution does it again."""
-        return all(each.scorer in self._optimal_gains for each in self.plan.conditions)
+        return all(each.scorer in self._optima for each in self.plan.conditions)
 
     def run(self, executor: Executor, workers: int) -> Generator[list[int], None, None]:
         """Work until all is done, or until the generator is closed.
@@ -74,7 +74,7 @@ class Execution:
                 for future in wait(running, _REPORT_SECONDS, FIRST_COMPLETED).done:
                     job = running.pop(future)
                     if isinstance(job, Scorer):
-                        self._optimal_gains[job] = future.result()
+                        self._optima[job] = future.result()
                         continue
                     self.batches[job] = future.result()
                     advanced.append(job)
@@ -90,17 +90,15 @@ class Execution:
         by_condition: list[list[Batch]] = [[] for _ in self.plan.conditions]
         for number, planned in enumerate(self.plan.batches):
             by_condition[planned.condition].append(self.batches[number])
-        optimal_gains = [self._optimal_gains[each.scorer] for each in self.plan.conditions]
-        return with_conclusion(summarize(self.plan, by_condition, optimal_gains), self.plan)
+        optima = [self._optima[each.scorer] for each in self.plan.conditions]
+        return with_conclusion(summarize(self.plan, by_condition, optima), self.plan)
 
     def _submit(self, executor: Executor, job: _Job) -> Future[Any]:
         if isinstance(job, Scorer):
-            return executor.submit(Scorer.optimal_gain, job)
+            return executor.submit(Scorer.optimum, job)
         plan, (condition, runs) = self.plan, self.plan.batches[job]
         seeds = range(plan.spec.seed + runs.start, plan.spec.seed + runs.stop)
-        return executor.submit(
-            advance, plan.conditions[condition], seeds, plan.curve_steps, plan.gain_curve_steps, self.batches.get(job)
-        )
+        return executor.submit(advance, plan.conditions[condition], seeds, plan.timetable, self.batches.get(job))
 
 
 def run_experiment(
@@ -109,10 +107,13 @@ def run_experiment(
     *,
     labels: Sequence[str | None] = (),
     runs: int = DEFAULT_RUNS,
-    steps: int = DEFAULT_STEPS,
+    steps: int | None = None,
+    episodes: int | None = None,
+    max_steps: int | None = None,
     seed: int = 0,
-    sweep: Mapping[str, Iterable[str | float]] | None = None,
+    sweep: Mapping[str, Iterable[str | float | Mapping[str, str | float] | None]] | None = None,
     startup: int | None = None,
+    track: Mapping[str, str] | None = None,
     gain_points: int | None = None,
     title: str | None = None,
     executor: Executor | None = None,
@@ -127,11 +128,14 @@ def run_experiment(
         learners: Up to 16, each an algorithm's name or its settings. By default there is one, with default settings.
         labels: What to call each learner in tables and legends. A dict of settings may hold its `label` instead.
         runs: How many seeds each learner runs on.
-        steps: The steps in each run.
+        steps: The steps in each run. By default, 100,000.
+        episodes: The episodes in each run, in place of `steps`. The results then keep each one's return and steps.
+        max_steps: With `episodes`, the cap on a run's steps. By default 10,000 an episode, and at least a million.
         seed: The first seed. Run i equals `Run(task, learner, seed + i)`, bit for bit.
         sweep: Values for one or two settings of the learners or the task, such as `{"alpha": [0.01, 0.1]}`.
-        startup: How many steps count as the start-up. By default, the first tenth.
-        gain_points: At how many steps the greedy policy's exact gain is computed. By default, as many as are cheap.
+        startup: How many steps, or episodes, count as the start-up. By default, the first tenth.
+        track: A `state` and an `action`, to measure the share of the decisions in that state that take that action.
+        gain_points: At how many points the exact figures are computed. By default, as many as are cheap.
         title: A title for the results. By default, the task's.
         executor: Where the runs are computed. By default, on threads of this process.
         workers: How many jobs can run at once. By default, one for each core.
@@ -151,6 +155,9 @@ def run_experiment(
         "labels": labels,
         "runs": runs,
         "steps": steps,
+        "episodes": episodes,
+        "max_steps": max_steps,
+        "track": track,
         "seed": seed,
         "sweep": {
             name: each.tolist() if isinstance(each, np.ndarray) else each for name, each in (sweep or {}).items()

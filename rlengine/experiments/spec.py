@@ -1,7 +1,7 @@
 """What defines an experiment, and the limits on its size."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, TypeAdapter, model_validator
 
@@ -19,6 +19,13 @@ MAX_SWEPT = 2
 MAX_POINTS = 100
 
 
+class TrackedAction(Spec):
+    """An action whose share of the decisions in one state is measured."""
+
+    state: Name
+    action: Name
+
+
 class ExperimentSpec(Spec):
     """Every learner, at every point of the sweep, runs once on each seed."""
 
@@ -30,14 +37,23 @@ class ExperimentSpec(Spec):
         description="What to call each learner, if it holds no `label` itself.",
     )
     runs: Count = Field(DEFAULT_RUNS, description="How many seeds.")
-    steps: Count = Field(DEFAULT_STEPS, description="Steps in each run.")
+    steps: Count | None = Field(None, description=f"Steps in each run. Default: {DEFAULT_STEPS:,}.")
+    episodes: Count | None = Field(None, description="Episodes in each run, in place of `steps`.")
+    max_steps: Count | None = Field(
+        None,
+        description="With `episodes`, a run stops after this many steps. Default: 10,000 for each episode and at least "
+        "a million, or as many as the limit on updates allows.",
+    )
     seed: Whole = Field(0, description="Run i has this seed + i.")
     sweep: dict[Name, Annotated[list[Value], Field(min_length=1, max_length=1000, fail_fast=True)]] = Field(
         {}, max_length=MAX_SWEPT, description=f"Values for one or two of: {', '.join(SETTINGS)}."
     )
-    startup: Count | None = Field(None, description="How many steps count as the start-up. Default: the first tenth.")
+    startup: Count | None = Field(
+        None, description="How many steps, or episodes, count as the start-up. Default: the first tenth."
+    )
+    track: TrackedAction | None = None
     gain_points: Annotated[Count, Field(le=MAX_POINTS)] | None = Field(
-        None, description="The most steps at which the exact gain is computed. Default: as many as are cheap."
+        None, description="The most points at which the exact figures are computed. Default: as many as are cheap."
     )
     title: Name | None = Field(None, description="Default: the task's.")
 
@@ -62,6 +78,15 @@ class ExperimentSpec(Spec):
             return preset_named(self.task).title
         return self.task.title or f"Your {self.task.kind}"
 
+    @property
+    def length(self) -> int:
+        """How many of its `unit` each run lasts."""
+        return self.episodes or self.steps or DEFAULT_STEPS
+
+    @property
+    def unit(self) -> Literal["step", "episode"]:
+        return "episode" if self.episodes else "step"
+
     def as_json(self) -> dict[str, Any]:
         """Return the spec as JSON values. Learners hold only the settings that were given, as they may lack others."""
         learners = [each.model_dump(exclude_unset=True) for each in self.learners]
@@ -76,14 +101,16 @@ class Limits(NamedTuple):
     """What one experiment may cost."""
 
     updates: int = 100_000_000_000
-    """Results × runs × steps."""
+    """Results × runs × steps, and the updates of planning."""
     runs: int = 100_000
     """Results × runs."""
     conditions: int = 400
     """Learners × swept values, which is the number of results."""
     size: Size = DEFAULT_MAX_SIZE
     """The size of a task. The rows of all the tasks of a sweep count together."""
+    episodes: int = 25_000_000
+    """Results × runs × episodes. Each one is kept."""
 
 
 DEFAULT_LIMITS = Limits()
-NO_LIMITS = Limits(2**63 - 1, 2**31, 2**31, NO_MAX_SIZE)
+NO_LIMITS = Limits(2**63 - 1, 2**31, 2**31, NO_MAX_SIZE, 2**63 - 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from typing_extensions import TypedDict
 
-from rlengine.arrays import Floats
+from rlengine.arrays import Floats, Ints
 
 ROUNDING = 1e-12
 """Values this close, relatively, are a tie: two best policies' gains can differ in their last digits."""
@@ -55,11 +55,14 @@ def listed(values: Floats) -> list[float | None]:
 
 
 def means(values: Floats) -> Means:
-    """Average an array that has a row for each run. NaN marks a missing value, such as a rate over no steps."""
+    """Average an array that has a row for each run. NaN marks a missing value, such as a rate over no steps.
+
+    A column with an infinite value has no mean.
+    """
     from scipy.special import stdtrit  # It is slow to import.
 
     exists = ~np.isnan(values)
-    count, values = exists.sum(axis=0), np.where(exists, values, 0).clip(-_LARGEST, _LARGEST)
+    count, values = exists.sum(axis=0), np.where(exists, values, 0)
     # Scaling by a power of two is exact, and keeps the squares finite.
     _, power = np.frexp(np.abs(values).max(axis=0))
     scaled = np.ldexp(values, -power)
@@ -71,11 +74,22 @@ def means(values: Floats) -> Means:
         return Means(*np.ldexp([mean, mean - margin, mean + margin, sd], power).clip(-_LARGEST, _LARGEST))
 
 
+def in_stretches(values: Floats, ends: Ints) -> Floats:
+    """Average runs × episodes over the stretches of episodes that have these ends, unless each is a column already."""
+    if values.shape[1] == len(ends):
+        return values
+    starts, exists = np.append(0, ends[:-1]), ~np.isnan(values)
+    with np.errstate(all="ignore"):
+        totals: Floats = np.add.reduceat(np.where(exists, values, 0), starts, axis=1)
+        return totals / np.add.reduceat(exists, starts, axis=1, dtype=int)
+
+
 def spread(values: Floats) -> Spread:
     """Describe one value from each run, leaving out NaN."""
-    existing = values[~np.isnan(values)].clip(-_LARGEST, _LARGEST)
-    # Halved, because interpolating subtracts one value from another.
-    quantiles = 2 * np.quantile(existing / 2 if existing.size else [np.nan], _QUANTILES)
+    existing = values[~np.isnan(values)]
+    with np.errstate(invalid="ignore"):
+        # Halved, because interpolating subtracts one value from another.
+        quantiles = 2 * np.quantile(existing / 2 if existing.size else [np.nan], _QUANTILES)
     least, q1, median, q3, most = listed(quantiles)
     mean, low, high, sd = listed(np.array(means(values)))
     return Spread(mean=mean, low=low, high=high, sd=sd, min=least, q1=q1, median=median, q3=q3, max=most)
@@ -83,9 +97,9 @@ def spread(values: Floats) -> Spread:
 
 def differences(values: Floats, baseline: Floats) -> list[Difference]:
     """Subtract `baseline` from `values` run by run, and describe each column. Both have a row for each run."""
-    with np.errstate(over="ignore"):
+    with np.errstate(all="ignore"):
         gaps = values - baseline
-    gaps[np.abs(gaps) <= ROUNDING * np.abs(baseline)] = 0
+        gaps[np.abs(gaps) < ROUNDING * np.abs(baseline)] = 0
     columns = (*map(listed, means(gaps)[:3]), (gaps > 0).sum(axis=0).tolist(), (gaps < 0).sum(axis=0).tolist())
     return [
         Difference(mean=mean, low=low, high=high, higher=higher, lower=lower)

@@ -19,8 +19,8 @@ class Study:
     question: str
     shows: str
     definition: dict[str, Any]
-    measure: Measure = "greedy_gain"
-    """The measure by which its results are ranked."""
+    measure: Measure | None = None
+    """The measure by which its results are ranked, if that is not how good the greedy policy is."""
 
     @property
     def spec(self) -> dict[str, Any]:
@@ -85,6 +85,52 @@ _ALL = (
             "runs": 20,
             "steps": 1_000_000,
         },
+    ),
+    Study(
+        "cliff-walking",
+        "On-policy and off-policy on the cliff",
+        "Who receives more while still exploring: Q-learning, Sarsa or Expected Sarsa?",
+        "Sutton and Barto's Example 6.6, on 1,000 seeds. In episodes 401 to 500, Q-learning receives about −50 an "
+        "episode, Sarsa −27 and Expected Sarsa −21. Yet only Q-learning's greedy policy has the best value, −13.",
+        {
+            "task": "cliff",
+            "learners": [{"algorithm": name} for name in ("q-learning", "sarsa", "expected-sarsa")],
+            "runs": 1000,
+            "episodes": 500,
+            "startup": 400,
+        },
+        measure="episode_return",
+    ),
+    Study(
+        "maximization-bias",
+        "Maximization bias",
+        "How often do Q-learning and Double Q go left, to bets that lose on average?",
+        "After Sutton and Barto's Figure 6.5, on 10,000 seeds. Q-learning goes left in 94% of runs in episode 20, and "
+        "still in 12% in episode 300. Double Q does in 30% and 7%.",
+        {
+            "task": "maximization-bias",
+            "learners": [{"algorithm": "q-learning"}, {"algorithm": "double-q"}],
+            "track": {"state": "A", "action": "left"},
+            "runs": 10_000,
+            "episodes": 300,
+        },
+        measure="episode_return",
+    ),
+    Study(
+        "dyna-maze",
+        "Planning in the maze",
+        "How much sooner do episodes get short with 5 or 50 planning updates after each step?",
+        "Sutton and Barto's Figure 8.2, on 200 seeds. The third episode takes about 520 steps with no planning, 60 "
+        "with 5 updates and 17 with 50. By the tenth, only the learner without planning still takes over 100.",
+        {
+            "task": "maze",
+            "learners": [{"algorithm": "q-learning", "alpha": 0.1, "epsilon": 0.1}],
+            "sweep": {"planning": [0, 5, 50]},
+            "runs": 200,
+            "episodes": 50,
+            "startup": 1,
+        },
+        measure="episode_steps",
     ),
 )
 

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from rlengine.arrays import Floats, Ints
-from rlengine.experiments.results import Results, TableName
+from rlengine.experiments.results import NO_HISTORY, Results, TableName
 from rlengine.experiments.sweeps import LEARNER_SETTINGS, target_of
 from rlengine.files.spreadsheet import csv_rows
 from rlengine.inputs import InputError, listing
+from rlengine.learning.learner import SWITCHED_OFF
 
 _ROWS_PER_CHUNK = 200_000
 
@@ -36,9 +37,13 @@ def _chunks(results: Results, table: TableName) -> Iterator[pl.DataFrame]:
         rows = _mean_curves(results)
     else:
         # These tables are long, so they repeat only the settings that are swept.
-        swept = (name.removesuffix(".start").replace(".", "_") for name in results.summary["sweep"])
-        settings = settings.select("result", "learner", "label", *swept)
-        rows = _run_curves(results)
+        swept = {
+            target_of(name) if name.endswith(".start") else name.replace(".", "_") for name in results.summary["sweep"]
+        }
+        settings = settings.select(name for name in settings.columns if name in {"result", "learner", "label", *swept})
+        if not results.history:
+            raise InputError("table", NO_HISTORY)
+        rows = _run_curves(results) if table == "run_curves" else _episodes(results, results.episodes)
     return (settings[number].join(part.fill_nan(None), how="cross", maintain_order="right") for number, part in rows)
 
 
@@ -47,12 +52,15 @@ def _settings(results: Results) -> pl.DataFrame:
     rows = []
     for number, result in enumerate(results.summary["results"]):
         row: dict[str, Any] = {"result": number, "learner": result["learner_number"], "label": results.names[number]}
-        settings = result["point"] | result["learner"]
+        settings = SWITCHED_OFF | result["point"] | result["learner"]
         for name in dict.fromkeys(["algorithm", *LEARNER_SETTINGS, *results.summary["sweep"]]):
             if not name.endswith(".start"):
                 row[name.replace(".", "_")] = _cell(settings.get(target_of(name) if "." in name else name), name)
         rows.append(row)
     frame = pl.DataFrame({name: [row[name] for row in rows] for name in rows[0]}, strict=False)
+    # A part of a setting gets a column only if something has it.
+    parts = (name.replace(".", "_") for name in LEARNER_SETTINGS if "." in name and not name.endswith(".half_at"))
+    frame = frame.drop(name for name in parts if name in frame.columns and frame[name].dtype == pl.Null)
     return frame.with_columns(pl.col("label").cast(pl.Enum(list(dict.fromkeys(results.names)))))
 
 
@@ -77,6 +85,13 @@ def _run_curves(results: Results) -> Iterator[tuple[int, pl.DataFrame]]:
         for curve in results.curves(measure):
             for chunk in _by_seed(results, curve.x_label, curve.x, {"value": curve.runs}):
                 yield curve.result, chunk.insert_column(0, pl.lit(measure, measures).alias("measure"))
+
+
+def _episodes(results: Results, episodes: Mapping[str, Floats]) -> Iterator[tuple[int, pl.DataFrame]]:
+    for number in range(len(results)):
+        columns = {name: values[number] for name, values in episodes.items()}
+        for chunk in _by_seed(results, "episode", 1 + np.arange(episodes["steps"].shape[2]), columns):
+            yield number, chunk.filter(pl.col("steps").is_not_nan()).cast({"steps": pl.Int64})
 
 
 def _by_seed(results: Results, x_label: str, x: Ints, columns: Mapping[str, Floats]) -> Iterator[pl.DataFrame]:

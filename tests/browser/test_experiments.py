@@ -37,7 +37,7 @@ def test_from_the_form_to_one_run_in_the_workbench(page, server, serious_faults)
     field(page, "values.0").fill("0.5; 0.9")
     page.get_by_role("button", name="Run the experiment").click()
     expect(page.locator("#view tbody label")).to_have_text(["R-learning", "Q-learning, γ 0.5", "Q-learning, γ 0.9"])
-    expect(page.locator("rho-chart canvas")).to_have_count(5)
+    expect(page.locator("rho-chart canvas")).to_have_count(6)
     address = page.url
     runs = server.api.get(f"/api/experiments/{address.rpartition('/')[2]}").json()["results"][0]["runs"]
 

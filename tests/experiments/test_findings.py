@@ -112,7 +112,11 @@ def test_a_study_on_another_task_is_no_longer_that_study(name):
 
 
 def test_a_gain_is_not_passed_off_as_reaching_the_goal():
-    assert "do not say whether an episode ever ends" in run_experiment("cliff", runs=2, steps=10).finding
+    finding = run_experiment("cliff", ["r-learning"], runs=2, steps=10).finding
+    # The goal is 13 steps away, so the 9 steps after the start-up belong to one episode.
+    assert (
+        "never ends an episode can have the best. The number of steps to an episode after step 1 averages 9." in finding
+    )
 
 
 @pytest.mark.parametrize("unsolvable", [[False, True], [True, True]])

@@ -16,6 +16,7 @@ from rlengine.experiments.plan import make_plan, start_run
 from rlengine.experiments.spec import ExperimentSpec
 from rlengine.experiments.sweeps import values_from_text
 from rlengine.experiments.tidy import tidy_csv
+from tests.support.experiments import finished
 
 # Each step multiplies the error of ρ by about 1 − βτ = −9.
 UNSTABLE = {
@@ -123,6 +124,21 @@ def test_diverged_runs_are_counted_and_kept():
         ("access-control", {"release": 0.2, "gate": "none"}, {"release": 0.2}, {"gate": "none"}),
         ("access-control", {"initial_q": 5, "initial_rho": -2}, {}, {"initial_q": 5, "initial_rho": -2}),
         ("waiting-line", {"epsilon.half_at": 50}, {}, {"epsilon": {"start": 0.1, "half_at": 50}}),
+        ("jobs", {"epsilon.end": 0.5, "epsilon.over": 99}, {}, {"epsilon": {"start": 0.1, "end": 0.5, "over": 99}}),
+        (
+            "jobs",
+            {"alpha.factor": 0.9, "alpha.per": "step"},
+            {},
+            {"alpha": {"start": 0.1, "factor": 0.9, "per": "step"}},
+        ),
+        ("jobs", {"exploration": "softmax", "temperature": 3}, {}, {"exploration": "softmax", "temperature": 3}),
+        (
+            "jobs",
+            {"alpha": {"start": 1, "half_at": 3}, "time_limit": "none"},
+            {},
+            {"alpha": {"start": 1, "half_at": 3}},
+        ),
+        ("forest", {"trace_decay": 0.5, "planning": 2}, {}, {"trace_decay": 0.5, "planning": 2}),
         ("maze", {"slip": 0.1, "reward_shift": -1}, {"slip": 0.1, "step_reward": -1}, {}),
     ],
 )
@@ -160,6 +176,26 @@ def test_a_learner_without_the_swept_setting_runs_once_and_meets_each_value():
     assert pairs == {(2, 0), (4, 0), (3, 1), (5, 1)}
 
 
+def test_each_way_to_explore_runs_only_at_the_values_of_its_own_setting(client):
+    sweep = {"exploration": ["epsilon-greedy", "softmax", "ucb"], "temperature": [1, 2]}
+    found = finished(client, task="jobs", learners=[{"epsilon": 0.3}], runs=2, steps=10, sweep=sweep)
+    amounts = [[each["learner"].get(name) for name in ("epsilon", "temperature", "bonus")] for each in found["results"]]
+    assert amounts == [[0.3, None, None], [None, 1, None], [None, 2, None], [None, None, 1]]
+    client.get(f"/experiments/{found['id']}").raise_for_status()
+
+
+def test_a_swept_reference_is_that_entry_and_is_shown_by_its_label(client):
+    task = rl.load_task("access-control")
+    entry = dict(zip(("state", "action"), task.table.pair_names(20), strict=True))
+    sweep = {"reference": ["mean", "max", entry], "alpha": [0.1, 0.2]}
+    found = finished(client, task="access-control", learners=[{"algorithm": "rvi-q"}], runs=1, steps=500, sweep=sweep)
+    run = rl.Run(task, {"algorithm": "rvi-q", "reference": entry, "alpha": 0.2}).step(500)
+    assert_equals_run(found["results"][5]["runs"][0], run)
+    label = task.label(task.table.state_number(entry["state"]))
+    assert label != entry["state"]
+    assert f"reference Q({label}, {entry['action']}), α 0.2" in client.get(f"/experiments/{found['id']}").text
+
+
 @pytest.mark.parametrize(
     ("spec", "message"),
     [
@@ -172,6 +208,10 @@ def test_a_learner_without_the_swept_setting_runs_once_and_meets_each_value():
         ({"sweep": {"servers": [10**6]}}, "states, and the limit is 50,000"),
         ({"sweep": {"servers": range(200, 300)}}, "its tasks would have"),
         ({"sweep": {"eta": [1], "beta": [0.1]}}, "eta and beta set the same thing"),
+        ({"sweep": {"epsilon.end": [0]}}, "epsilon: it has no end; make it a schedule"),
+        ({"sweep": {"temperature": [1]}}, "sweep.temperature: neither"),
+        ({"sweep": {"algorithm": ["sarsa"]}}, "give a learner for each"),
+        ({"sweep": {"exploration": ["ucb", {"a": 1}]}}, "sweep.exploration: the value {'a': 1} must be"),
         ({"sweep": {"reward_shift": ["a"]}}, "must be numbers"),
         ({"sweep": {"initial_q": range(30), "initial_rho": range(30)}}, "past the limit of 400"),
         ({"learners": [{}, {"gamma": 0.5}]}, "learners.1.gamma: r-learning has no such setting"),
@@ -290,6 +330,11 @@ def test_gamma_against_gain():
         ("0,0.5,1 100,200", [0, 0.5, 1, 100, 200]),
         ("1,000, 20,000,1,000,000", [1000, 20_000, 1_000_000]),
         ("0,5; 0,25;1, 2", [0.5, 0.25, 1, 2]),
+        (
+            "max, Q(1,8, accept); Q((a, b), go)",
+            ["max", {"state": "1,8", "action": "accept"}, {"state": "(a, b)", "action": "go"}],
+        ),
+        ('[null, {"start": 1, "half_at": 5}]', [None, {"start": 1, "half_at": 5}]),
         ("1/4, 50%, −2, 1e−3, 2.0, after", [0.25, 0.5, -2, 0.001, 2.0, "after"]),
     ],
 )

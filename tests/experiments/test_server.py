@@ -193,7 +193,7 @@ def test_a_stop_in_the_middle_of_a_run_changes_no_result(make_client, tmp_path, 
         patch.setattr(running, "advance", lambda *job: time.sleep(0.01) or job[-1] or advance(*job))
         with TestClient(create_app(Settings(data=data)), base_url="http://localhost") as first:
             url = start(first, **spec)
-            wait_for(first, url, lambda found: found["progress"] == 123_456 / 300_000)
+            wait_for(first, url, lambda found: found["progress"] > 0.4)
     expected, begun_anew = run_experiment(**spec).as_json()["results"], []
     monkeypatch.setattr(running, "advance", lambda *job: begun_anew.append(job[-1] is None) or advance(*job))
     assert wait_for(make_client(data=data), url)["results"] == expected

@@ -3,16 +3,19 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
+
+import numpy as np
 
 from rlengine.experiments import Results
 from rlengine.experiments.measures import MEASURE_TITLES, Measure
 from rlengine.experiments.names import learner_names, point_in_words
 from rlengine.experiments.scales import LARGEST_DRAWN, drawable, wants_log_axis
-from rlengine.experiments.summary import ExperimentSummary, Result
-from rlengine.experiments.sweeps import SETTINGS
+from rlengine.experiments.summary import ExperimentSummary, Result, optimum_of
+from rlengine.experiments.sweeps import SETTINGS, SweptValue
 
 from ..charts import SIDE_COLOURS, Chart, Series
+from .words import worth_showing
 
 COLOURS = (*SIDE_COLOURS, "reward", "group-5", "group-6", "group-7")
 
@@ -30,26 +33,27 @@ def _line_with_band(label: str, colour: str, *mean_low_high: Iterable[float | No
     return Series(label, colour, mean, "line" if len(mean) > 1 else "points", low, high)
 
 
-def _best_gain_line(gains: Iterable[float | None]) -> Series:
-    return Series("best gain", "muted", drawable(gains), "dashed")
+def _optimum_line(measure: str, optima: Iterable[float | None]) -> Series:
+    return Series("best value" if measure == "greedy_value" else "best gain", "muted", drawable(optima), "dashed")
 
 
 def curve_charts(results: Results, charted: Sequence[ChartedResult]) -> Iterator[Chart]:
     """Yield a chart of learning curves for each measure."""
     colours = {each.number: each.colour for each in charted}
-    for measure in results.curve_measures:
-        if curves := [curve for curve in results.curves(measure) if curve.result in colours]:
+    for measure in worth_showing(results.summary, results.curve_measures):
+        curves = [curve for curve in results.curves(measure) if curve.result in colours]
+        if any(curve.mean.any() if measure == "endless" else not np.isnan(curve.mean).all() for curve in curves):
             first = curves[0]
             series = [
                 _line_with_band(each.name, colours[each.result], each.mean, each.low, each.high) for each in curves
             ]
             if first.best is not None and all(each.best == first.best for each in curves):
-                series.append(_best_gain_line([first.best] * len(first.x)))
+                series.append(_optimum_line(measure, [first.best] * len(first.x)))
             yield Chart(first.title, first.x.tolist(), series, first.x_label)
 
 
-def _makes_an_axis(values: Sequence[str | float]) -> bool:
-    return len(values) > 1 and all(not isinstance(each, str) and abs(each) < LARGEST_DRAWN for each in values)
+def _makes_an_axis(values: Sequence[SweptValue]) -> bool:
+    return len(values) > 1 and all(isinstance(each, int | float) and abs(each) < LARGEST_DRAWN for each in values)
 
 
 def sensitivity_charts(summary: ExperimentSummary, measure: Measure) -> Iterator[Chart]:
@@ -67,7 +71,7 @@ def sensitivity_charts(summary: ExperimentSummary, measure: Measure) -> Iterator
             continue
         learner, point = learners[result["learner_number"]], result["point"]
         along = next((name for name in axes if name in point), None)
-        other = point_in_words({name: value for name, value in point.items() if name != along})
+        other = point_in_words({name: value for name, value in point.items() if name != along}, summary)
         if along is None:
             references[f"{learner}, {other}" if other else learner] = result
         elif other:
@@ -76,8 +80,8 @@ def sensitivity_charts(summary: ExperimentSummary, measure: Measure) -> Iterator
             charts[MEASURE_TITLES[measure], along][learner].append(result)
     for (title, along), lines in charts.items():
         for results in lines.values():
-            results.sort(key=lambda result: result["point"][along])
-        x = sorted(map(float, summary["sweep"][along]))
+            results.sort(key=lambda result: cast(float, result["point"][along]))
+        x = sorted(map(float, cast(list[float], summary["sweep"][along])))
         levels = {f"{name} (has no {SETTINGS[along]})": [result] * len(x) for name, result in references.items()}
         drawn = list((lines | levels).items())
         for first in range(0, len(drawn), len(COLOURS)):
@@ -86,11 +90,13 @@ def sensitivity_charts(summary: ExperimentSummary, measure: Measure) -> Iterator
 
 
 def _sensitivity_series(lines: Sequence[tuple[str, list[Any]]], along: str, measure: Measure) -> list[Series]:
-    """Make a series of each label and its results, and one of the best gain if all lines have the same."""
+    """Make a series of each label and its results, and one of the optimum if all lines have the same."""
     series = []
     for (label, results), colour in zip(lines, COLOURS, strict=False):
         columns = ([result[measure][name] for result in results] for name in ("mean", "low", "high"))
         line = _line_with_band(label, colour, *columns)
         series.append(line if along in results[0]["point"] else replace(line, look="dotted"))
-    optimal = {tuple(result["optimal_gain"] for result in results) for _, results in lines}
-    return [*series, _best_gain_line(*optimal)] if len(optimal) == 1 and measure == "greedy_gain" else series
+    optimal = {tuple(optimum_of(result, measure) for result in results) for _, results in lines}
+    return (
+        [*series, _optimum_line(measure, *optimal)] if len(optimal) == 1 and measure.startswith("greedy_") else series
+    )

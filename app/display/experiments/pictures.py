@@ -14,7 +14,7 @@ from rlengine.experiments.sweeps import SETTINGS
 
 from ..numbers import fixed, places_for
 from .lines import ChartedResult
-from .words import with_margin
+from .words import final_figure, worth_showing
 
 _BINS = 50
 _SHADES = 9
@@ -61,7 +61,7 @@ class HeatMap(NamedTuple):
 
 def distributions(results: Results, charted: Sequence[ChartedResult]) -> Iterator[Distribution]:
     """Yield, for each measure, the histograms of the charted results' final values on one axis."""
-    for measure in results.measures:
+    for measure in worth_showing(results.summary, results.measures):
         finals = {each: results.runs[measure][each.number] for each in charted}
         drawn = {
             each: drawable(values[~np.isnan(values)]) for each, values in finals.items() if not np.isnan(values).all()
@@ -100,7 +100,7 @@ def heat_maps(summary: ExperimentSummary, measure: Measure, best: Collection[int
     (across, columns), (down, rows) = summary["sweep"].items()
     every: list[Any] = summary["results"]
     numbers = {
-        (result["learner_number"], result["point"][across], result["point"][down]): number
+        (result["learner_number"], columns.index(result["point"][across]), rows.index(result["point"][down])): number
         for number, result in enumerate(every)
         if result[measure] and len(result["point"]) == 2
     }
@@ -108,25 +108,28 @@ def heat_maps(summary: ExperimentSummary, measure: Measure, best: Collection[int
     if np.isnan(means).all():
         return
     low, high = float(np.nanmin(means)), float(np.nanmax(means))
-    places = places_for(low, high)
+    places, labels = places_for(low, high), summary.get("state_labels")
 
     def cell(number: int) -> HeatMapCell:
         result = every[number]
         [mean] = drawable([result[measure]["mean"]])
         shade = None if np.isnan(mean) else round((_SHADES - 1) * ((mean - low) / (high - low) if high > low else 0.5))
         diverged = f"; {result['diverged']:,} diverged" if result["diverged"] else ""
-        text = f"{point_in_words(result['point'])}: {with_margin(result[measure])}{diverged}"
+        text = f"{point_in_words(result['point'], summary)}: {final_figure(result, measure)}{diverged}"
         return HeatMapCell(
             shade, "" if shade is None else fixed(mean, places), text, result["diverged"], number in best
         )
 
     for learner, name in enumerate(learner_names(summary)):
-        if (learner, columns[0], rows[0]) in numbers:
+        if all((learner, x, y) in numbers for x in range(len(columns)) for y in range(len(rows))):
             yield HeatMap(
                 f"{MEASURE_TITLES[measure]}: {name}",
                 SETTINGS[across],
                 SETTINGS[down],
-                list(map(value_in_words, columns)),
-                [(value_in_words(y), [cell(numbers[learner, x, y]) for x in columns]) for y in rows],
+                [value_in_words(each, labels) for each in columns],
+                [
+                    (value_in_words(each, labels), [cell(numbers[learner, x, y]) for x in range(len(columns))])
+                    for y, each in enumerate(rows)
+                ],
                 f"orange {fixed(low, places)} to blue {fixed(high, places)}",
             )

@@ -8,10 +8,14 @@ import numpy as np
 from rlengine.experiments import Results
 from rlengine.experiments.findings import has_worst_run, places
 from rlengine.experiments.measures import MEASURE_TITLES, Measure
-from rlengine.experiments.summary import PairedComparison
+from rlengine.experiments.names import tracked_in_words
+from rlengine.experiments.summary import PairedComparison, optimum_of
 
 from . import lines, pictures
 from .lines import COLOURS, ChartedResult
+from .words import is_about_episodes, policy_measure, worth_showing
+
+_RATES = ("greedy_gain", "reward_rate", "startup_rate", "long_run_rate")
 
 
 class ResultsView:
@@ -23,16 +27,21 @@ class ResultsView:
 
     def __init__(self, results: Results, shown: Sequence[int], measure: Measure | None) -> None:
         self._results, self.summary = results, results.summary
-        self.measure = measure if measure and measure in results.measures else self.summary["ranked_by"]
+        self.policy_measure = policy_measure(self.summary)
         self.names = results.names
-        self.measures = {each: MEASURE_TITLES[each] for each in results.measures}
+        self.measures = {each: MEASURE_TITLES[each] for each in worth_showing(self.summary, results.measures)}
+        self.measure = measure if measure and measure in self.measures else self.summary["ranked_by"]
         self.best = {each: self._marked_as_best(each) for each in self.measures}
+        self._ranked = [number for place in places(results, self.summary["ranked_by"]) for number in place]
         numbers = sorted({number for number in shown if number < len(results)}) or self._default_choice()
         self.colours = dict(zip(numbers, COLOURS, strict=False))
         self.charted = [ChartedResult(number, self.names[number], colour) for number, colour in self.colours.items()]
         self.most_shown = len(COLOURS)
         self.diverged = int(results.runs["diverged"].sum())
-        self.optimal_gains = {result["optimal_gain"] for result in results.summary["results"]}
+        self.optima = [optimum_of(result, self.policy_measure) for result in self.summary["results"]]
+        self.has_history = bool(results.history)
+        self.longest_run = int(results.runs["steps"].max())
+        self.tracked = tracked_in_words(self.summary) if "track" in self.summary else None
         self.curves = list(lines.curve_charts(results, self.charted))
         self.sensitivities = list(lines.sensitivity_charts(self.summary, self.measure))
         self.heat_maps = list(pictures.heat_maps(self.summary, self.measure, self.best[self.measure]))
@@ -47,12 +56,12 @@ class ResultsView:
         return self._results.runs[address["result"], address["seed"] - self.summary["seed"]]
 
     def notable_runs(self, number: int) -> dict[str, Any]:
-        """Pick a result's worst, median and best run by exact gain, and the first that diverged."""
+        """Pick a result's worst, median and best run by its greedy policy, and the first that stopped early."""
         runs = self._results.runs[number]
-        solved = runs[~np.isnan(runs["greedy_gain"])]
-        ranked = solved[np.argsort(solved["greedy_gain"], kind="stable")]
+        solved = runs[~np.isnan(runs[self.policy_measure])]
+        ranked = solved[np.argsort(solved[self.policy_measure], kind="stable")]
         notable = {"worst": ranked[0], "median": ranked[len(ranked) // 2], "best": ranked[-1]} if len(ranked) else {}
-        return notable | ({"diverged": runs[runs["diverged"]][0]} if runs["diverged"].any() else {})
+        return notable | {why: runs[runs[why]][0] for why in ("diverged", "capped") if self._results[number].get(why)}
 
     def _differences(self) -> list[PairedComparison]:
         """Keep the summary's pairs of charted results, and set the best of those against each that is in no pair."""
@@ -60,20 +69,20 @@ class ResultsView:
             each for each in self.summary["differences"] if {each["result"], each["baseline"]} <= set(self.colours)
         ]
         paired = {number for each in pairs for number in (each["result"], each["baseline"])}
-        ranked = [number for place in places(self._results, self.summary["ranked_by"]) for number in place]
-        charted = [number for number in ranked if number in self.colours]
+        charted = [number for number in self._ranked if number in self.colours]
         return pairs + [self._results.difference(charted[0], number) for number in charted[1:] if number not in paired]
 
     def _marked_as_best(self, measure: Measure) -> list[int]:
-        """Nothing is marked where all results tie, nor for ρ, which is an estimate and no better for being high."""
+        """Nothing is marked where all results tie, nor for a measure that is no better for being high, such as ρ."""
+        better_if_high = ("greedy_value", "episode_return") if is_about_episodes(self.summary) else _RATES
         best = next(iter(places(self._results, measure)), [])
-        return [] if measure == "rho" or len(best) == len(self._results) else best
+        is_marked = measure in (*better_if_high, self.summary["ranked_by"]) and len(best) < len(self._results)
+        return best if is_marked else []
 
     def _default_choice(self) -> list[int]:
         """Choose all results if they fit, or else the first, the median, the worst and each learner's best."""
         if len(self._results) <= len(COLOURS):
             return list(range(len(self._results)))
-        means = np.nan_to_num(self._results.runs[self.summary["ranked_by"]]).mean(axis=1)
-        ranked = np.argsort(-means, kind="stable").tolist()
+        ranked = self._ranked or [0]
         best = {self._results[number]["learner_number"]: number for number in reversed(ranked)}
         return sorted({0, ranked[len(ranked) // 2], ranked[-1], *best.values()})
