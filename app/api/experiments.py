@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Annotated, NotRequired
 
-from fastapi import Body, Path, Query, Response
+from fastapi import Body, Path, Query, Request, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
@@ -15,9 +15,12 @@ from rlengine.experiments.tidy import tidy_csv
 from rlengine.inputs import Spec
 from rlengine.long_text import to_json
 
+from ..experiments.imports import read_results
 from ..experiments.service import RunChoice
 from ..experiments.store import Status
 from ..http.downloads import streamed
+from ..http.multipart import Multipart, file_field
+from ..http.uploads import uploaded_bytes
 from ..services import Server, Services
 from .replies import api_router, examples, json_reply, sends
 from .sessions import SessionSnapshot, Shown, created_reply
@@ -27,6 +30,9 @@ router = api_router("Experiments")
 Key = Annotated[
     str, Path(alias="id", description="An experiment's `id`. Except for cancelling it, its `watch_id` too.")
 ]
+_UPLOAD = Multipart(
+    {"file": file_field("A finished experiment as JSON, with each result's runs and curves.")}, ["file"]
+)
 
 
 class ExperimentKeys(TypedDict):
@@ -102,6 +108,22 @@ async def start_experiment(
     """
     key = await server.experiments.add(spec)
     return json_reply(ExperimentKeys(id=key, watch_id=server.experiments.state(key).watch_id), 202)
+
+
+@router.post(
+    "/experiment-imports",
+    status_code=201,
+    response_model=ExperimentKeys,
+    summary="Open results that were computed elsewhere",
+    openapi_extra=_UPLOAD.openapi,
+)
+async def import_results(request: Request, server: Server) -> Response:
+    """Nothing is run. If the file has the spec too, as `experiment`, its runs can be opened as sessions."""
+    file, settings = (await _UPLOAD.read(request))["file"], server.settings
+    key = await server.experiments.add_results(
+        lambda: read_results(uploaded_bytes(file.data, settings), settings.experiment_limits)
+    )
+    return json_reply(ExperimentKeys(id=key, watch_id=server.experiments.state(key).watch_id), 201)
 
 
 @router.get("/experiments/{id}", response_model=ExperimentReply, summary="Read an experiment's progress and results")

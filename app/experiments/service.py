@@ -9,7 +9,7 @@ from pydantic import Field
 
 from rlengine import Run
 from rlengine.experiments import Results
-from rlengine.experiments.plan import make_plan, start_run
+from rlengine.experiments.plan import make_plan
 from rlengine.experiments.spec import ExperimentSpec
 from rlengine.inputs import Spec, Whole
 
@@ -48,6 +48,15 @@ class Experiments:
         self._store.check_room()
         return await self._workers.run(add)
 
+    async def add_results(self, read: Callable[[], Results]) -> str:
+        """Store the results that `read` returns, as a finished experiment. Return its id."""
+        self._store.check_room()
+        return await self._workers.run(lambda: self._store.add_finished(read()))
+
+    def has_spec(self, key: str) -> bool:
+        """Whether its runs can be replayed. Results of a user's own rule come without a spec."""
+        return self._store.has_spec(self._store.find(key))
+
     def state(self, key: str) -> ExperimentState:
         """Return the state as the holder of `key` may see it."""
         state = self._runner.up_to_date(self._store.state(self._store.find(key)))
@@ -73,10 +82,8 @@ class Experiments:
         """Replay one of an experiment's runs, to its last step or as far as this server's limit allows."""
 
         def replay(results: Results) -> Run:
-            spec = self._store.spec(self._store.find(key))
-            run = start_run(spec, which.result, which.seed)
-            final = results.runs[which.result, which.seed - spec.seed]
-            return run.step(min(int(final["steps"] + final["diverged"]), self._settings.max_replay_steps))
+            with_spec = replace(results, spec=self._store.spec(self._store.find(key)))
+            return with_spec.run(which.result, which.seed, max_steps=self._settings.max_replay_steps)
 
         return await self.with_results(key, replay)
 

@@ -24,7 +24,7 @@ from rlengine.experiments.sweeps import SweptValue
 from rlengine.learning.learner import Learner, stored_learner
 from rlengine.long_text import to_json
 
-from ..errors import Full, NotFound
+from ..errors import Full, NotFound, Refusal
 from ..settings import Settings
 from ..storage.compression import compressed, decompressed
 from ..storage.database import Database
@@ -89,15 +89,25 @@ class ExperimentStore:
 
     def add(self, spec: ExperimentSpec) -> str:
         """Store a new experiment as queued, and return its id."""
-        key, text, now = new_key(), compressed(to_json(spec.as_json())), time.time()
+        return self._add(spec.title or "", spec)
+
+    def add_finished(self, results: Results) -> str:
+        """Store results that were computed elsewhere, and return their id."""
+        return self._add(results.summary["title"], results.spec, _packed(results))
+
+    def _add(self, title: str, spec: ExperimentSpec | None, packed_results: tuple[bytes, bytes] | None = None) -> str:
+        key, text, now = new_key(), spec and compressed(to_json(spec.as_json())), time.time()
         with self._database.writing() as db:
             self._check_room(db)
             db.execute(
                 "INSERT INTO experiments (id, watch_id, title, name, status, created_at, changed_at)"
                 " VALUES (?, ?, ?, ?, 'queued', ?, ?)",
-                [key, new_key(), spec.title, default_name(spec), now, now],
+                [key, new_key(), title, default_name(spec) if spec else title, now, now],
             )
-            db.execute("INSERT INTO experiment_specs VALUES (?, ?)", [key, text])
+            if text:
+                db.execute("INSERT INTO experiment_specs VALUES (?, ?)", [key, text])
+            if packed_results:
+                _finish(db, key, packed_results)
         return key
 
     def find(self, key: str) -> str:
@@ -118,7 +128,13 @@ class ExperimentStore:
         with self._database.reading() as db:
             return [row["id"] for row in db.execute(f"{_STATES} WHERE {_UNFINISHED} ORDER BY created_at").fetchall()]
 
+    def has_spec(self, key: str) -> bool:
+        exists = "EXISTS (SELECT 1 FROM experiment_specs WHERE experiment = :key)"
+        return bool(self._row(f"SELECT {exists} FROM experiments WHERE id = :key", key)[0])
+
     def spec(self, key: str) -> ExperimentSpec:
+        if not self.has_spec(key):
+            raise Refusal("id", "these results were imported without a spec, so this server cannot repeat their runs")
         stored = self._row("SELECT spec FROM experiment_specs WHERE experiment = :key", key)["spec"]
         spec = ExperimentSpec.model_validate(read_json(decompressed(stored), "experiment"))
         return spec.model_copy(update={"learners": [stored_learner(each) for each in spec.learners]})
@@ -151,15 +167,9 @@ class ExperimentStore:
 
     def finish(self, key: str, results: Results) -> None:
         """Store the results, unless the experiment was cancelled first."""
-        summary, runs = orjson.dumps(results.summary), io.BytesIO()
-        np.save(runs, results.runs)
-        with ZipFile(runs, "w", ZIP_DEFLATED, compresslevel=1) as archive:  # As `np.savez_compressed`, but quicker.
-            for measure, values in results.history.items():
-                with archive.open(f"{measure}.npy", "w") as member:
-                    np.save(member, values)
+        packed = _packed(results)
         with self._database.writing() as db:
-            if _set_status(db, key, "done", 1.0):
-                db.execute("INSERT INTO experiment_results VALUES (?, ?, ?)", [key, summary, runs.getvalue()])
+            _finish(db, key, packed)
 
     def end_early(self, key: str, status: Status, progress: float | None = None, failure: str | None = None) -> None:
         """Mark an experiment as cancelled or failed, unless it has already ended."""
@@ -175,6 +185,14 @@ class ExperimentStore:
             db.execute("DELETE FROM experiments WHERE id = ?", [key])
 
     def _outline(self, key: str) -> ExperimentOutline:
+        created_at = self._row("SELECT created_at FROM experiments WHERE id = :key", key)["created_at"]
+        if not self.has_spec(key):
+            summary = self.results(key).summary
+            length, unit = (
+                (episodes, "episode") if (episodes := summary.get("episodes")) else (summary["steps"], "step")
+            )
+            size = (summary["runs"], length or 0, unit, summary["seed"])
+            return ExperimentOutline(summary["task_title"], {}, [], summary["sweep"], *size, created_at)
         spec = self.spec(key)
         assert not isinstance(spec.task, str)
         return ExperimentOutline(
@@ -190,7 +208,7 @@ class ExperimentStore:
             length=spec.length,
             unit=spec.unit,
             seed=spec.seed,
-            created_at=self._row("SELECT created_at FROM experiments WHERE id = :key", key)["created_at"],
+            created_at=created_at,
         )
 
     def _row(self, query: str, key: str) -> sqlite3.Row:
@@ -206,6 +224,22 @@ class ExperimentStore:
             raise Full("experiments", f"this server is full, at {limit:,} experiments; delete some first")
         if waiting >= (limit := self._settings.max_waiting_experiments):
             raise Full("experiments", f"the limit of {limit:,} waiting experiments is reached; try again later")
+
+
+def _packed(results: Results) -> tuple[bytes, bytes]:
+    """Return the summary and the arrays as they are stored."""
+    summary, runs = orjson.dumps(results.summary), io.BytesIO()
+    np.save(runs, results.runs)
+    with ZipFile(runs, "w", ZIP_DEFLATED, compresslevel=1) as archive:  # As `np.savez_compressed`, but quicker.
+        for measure, values in results.history.items():
+            with archive.open(f"{measure}.npy", "w") as member:
+                np.save(member, values)
+    return summary, runs.getvalue()
+
+
+def _finish(db: sqlite3.Connection, key: str, packed_results: tuple[bytes, bytes]) -> None:
+    if _set_status(db, key, "done", 1.0):
+        db.execute("INSERT INTO experiment_results VALUES (?, ?, ?)", [key, *packed_results])
 
 
 def _batch_stamp(plan: Plan) -> str:

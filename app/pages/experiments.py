@@ -71,7 +71,8 @@ async def show_experiment(
         return page(request, "experiments/waiting.html", state=state, words=words)
 
     def show(results: Results) -> Response:
-        report, most = ResultsView(results, view.show, view.measure), server.settings.max_replay_steps
+        report = ResultsView(results, view.show, view.measure)
+        most = server.settings.max_replay_steps if server.experiments.has_spec(key) else None
         return page(request, "experiments/results.html", state=state, report=report, words=words, most_replayed=most)
 
     return await server.experiments.with_results(key, show)

@@ -1,5 +1,6 @@
 """What an experiment found: each run's figures, and their statistics."""
 
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 TableName: TypeAlias = Literal["runs", "curves", "run_curves", "episodes"]
-NO_HISTORY = "an earlier release stored this experiment without the curves of single seeds; run it again"
+NO_HISTORY = "this experiment has no curves of single seeds, as it was imported or an earlier release stored it"
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,13 +147,13 @@ class Results(Displayable):
 
         return plot_results(self, measure or self.summary["ranked_by"], ax, seeds=seeds, against=against, only=only)
 
-    def run(self, result: int, seed: int) -> Run:
-        """Replay one run of the result with this number, bit for bit, and return it at its last step."""
+    def run(self, result: int, seed: int, *, max_steps: int = sys.maxsize) -> Run:
+        """Replay one run of the result with this number, bit for bit, to its last step or for `max_steps`."""
         if self.spec is None:
-            raise InputError("results", "they were not computed here, so their runs cannot be replayed")
+            raise InputError("results", "without their spec, their runs cannot be replayed")
         run = start_run(self.spec, result, seed)
         final = self.runs[result, seed - self.spec.seed]
-        return run.step(int(final["steps"] + final["diverged"]))  # The step that overflows is tried, and not taken.
+        return run.step(min(int(final["steps"] + final["diverged"]), max_steps))  # It tries the step that overflows.
 
     def worst_run(self) -> Run:
         """Replay the run that did worst by the measure that the finding is about."""

@@ -52,7 +52,7 @@ def test_single_seeds_are_drawn_in_place_of_the_band(results, rhos, ax):
 
 
 def test_a_sweep_is_drawn_in_order_on_a_log_axis(results, rhos, ax):
-    [line] = results.plot("rho", ax, against="beta").lines
+    line, _ = results.plot("rho", ax, against="beta").lines
     assert (ax.get_xscale(), ax.get_xlabel(), line.get_xdata().tolist()) == ("log", "β", sorted(BETAS))
     assert line.get_ydata() == pytest.approx(rhos.mean(axis=1)[[1, 2, 0]])
 

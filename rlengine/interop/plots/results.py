@@ -11,9 +11,10 @@ from matplotlib.collections import LineCollection
 
 from rlengine.arrays import Floats
 from rlengine.experiments.measures import MEASURE_TITLES, PER_EPISODE
-from rlengine.experiments.names import learner_names, value_in_words
+from rlengine.experiments.names import learner_names, point_in_words, value_in_words
 from rlengine.experiments.results import ResultCurve, Results
 from rlengine.experiments.scales import drawable, wants_log_axis
+from rlengine.experiments.summary import optimum_of
 from rlengine.experiments.sweeps import SETTINGS
 from rlengine.inputs import InputError, listing
 from rlengine.interop.plots.axes import count_along_x, draw_best, label, line_styles, literal, new_axes
@@ -21,7 +22,7 @@ from rlengine.interop.plots.axes import count_along_x, draw_best, label, line_st
 _BAND: dict[str, Any] = {"alpha": 0.18, "linewidth": 0}
 _MOST_VALUES_AS_TICKS = 8
 _WIDTH_OF_A_GROUP = 0.5
-_LETTERS_ACROSS = 45
+_LETTERS_ACROSS = 60
 _AXIS_TITLES = MEASURE_TITLES | {"long_run_rate": "Received after the start-up"}
 
 
@@ -90,16 +91,14 @@ def _plot_final_values(
             ax.fill_between(x, low, high, color=drawn.get_color(), **_BAND)
         else:
             ax.vlines(x, low, high, color=drawn.get_color())
-    if measure == "greedy_gain":
-        draw_best(ax, [results[number]["optimal_gain"] for number in numbers])
+    draw_best(ax, [optimum_of(results[number], measure) for number in numbers])
     if not is_numeric:
         ax.set_xlim(-0.5, len(ticks) - 0.5)
     elif wants_log_axis(values):
         ax.set_xscale("log")
     if not is_numeric or (ax.get_xscale() == "log" and len(ticks) <= _MOST_VALUES_AS_TICKS):
-        ax.set_xticks(
-            ticks, [literal(fill(value_in_words(value), _LETTERS_ACROSS // len(ticks) + 5)) for value in values]
-        )
+        names = (value_in_words(value, results.summary.get("state_labels")) for value in values)
+        ax.set_xticks(ticks, [literal(fill(name, max(_LETTERS_ACROSS // len(ticks), 8))) for name in names])
         ax.minorticks_off()
     return label(ax, SETTINGS[against] if against else "", _AXIS_TITLES[measure])
 
@@ -109,10 +108,10 @@ def _lines(results: Results, numbers: Sequence[int], against: str, values: Seque
     learners, lines = learner_names(results.summary), defaultdict[str, dict[int, int]](dict)
     for number in numbers:
         learner, point = learners[results[number]["learner_number"]], results[number]["point"]
-        rest = (f"{SETTINGS[name]} {value_in_words(value)}" for name, value in point.items() if name != against)
+        rest = point_in_words({name: value for name, value in point.items() if name != against}, results.summary)
         # A learner that lacks the setting has the same result at each of its values.
         places = [values.index(point[against])] if against in point else range(len(values))
-        lines[", ".join([learner, *rest])] |= dict.fromkeys(places, number)
+        lines[f"{learner}, {rest}" if rest else learner] |= dict.fromkeys(places, number)
     return lines
 
 
