@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _OUTDATED_BY = {
     "title": {"task", "learners", "sweep"},
+    "labels": {"learners"},
     "track": {"task"},
     "steps": {"episodes"},
     "episodes": {"steps"},

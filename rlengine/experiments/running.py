@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from contextlib import closing, nullcontext
+from itertools import groupby
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -86,10 +87,9 @@ class Execution:
                 future.cancel()
 
     def results(self) -> Results:
-        """Summarize the runs, once `run` has ended."""
-        by_condition: list[list[Batch]] = [[] for _ in self.plan.conditions]
-        for number, planned in enumerate(self.plan.batches):
-            by_condition[planned.condition].append(self.batches[number])
+        """Summarize the runs, once `run` has ended. This uses the batches up, as their episodes can be large."""
+        numbers = groupby(range(len(self.plan.batches)), lambda number: self.plan.batches[number].condition)
+        by_condition = ([self.batches.pop(number) for number in own] for _, own in numbers)
         optima = [self._optima[each.scorer] for each in self.plan.conditions]
         return with_conclusion(summarize(self.plan, by_condition, optima), self.plan)
 

@@ -87,6 +87,21 @@ _ALL = (
         },
     ),
     Study(
+        "exploration",
+        "Ways to explore",
+        "Under which kind of exploration does R-learning receive the most on the river swim?",
+        "R-learning with ε-greedy, softmax and UCB, on 40 seeds of 200,000 steps. With ε = 0.1 it stays downstream. "
+        "The others find the prize, where the best gain is 0.43; UCB receives 0.42 on the way, and they about 0.24.",
+        {
+            "task": "river-swim",
+            "learners": [{"epsilon": 0.1}, {}, {"exploration": "softmax"}, {"exploration": "ucb"}],
+            "labels": ["ε 0.1", "ε decaying from 1", "softmax", "UCB"],
+            "runs": 40,
+            "steps": 200_000,
+        },
+        measure="reward_rate",
+    ),
+    Study(
         "cliff-walking",
         "On-policy and off-policy on the cliff",
         "Who receives more while still exploring: Q-learning, Sarsa or Expected Sarsa?",
@@ -120,7 +135,7 @@ _ALL = (
         "dyna-maze",
         "Planning in the maze",
         "How much sooner do episodes get short with 5 or 50 planning updates after each step?",
-        "Sutton and Barto's Figure 8.2, on 200 seeds. The third episode takes about 520 steps with no planning, 60 "
+        "Sutton and Barto's Figure 8.2, on 200 seeds. The third episode takes about 500 steps with no planning, 60 "
         "with 5 updates and 17 with 50. By the tenth, only the learner without planning still takes over 100.",
         {
             "task": "maze",

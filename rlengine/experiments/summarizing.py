@@ -21,6 +21,7 @@ from rlengine.experiments.summary import ExperimentSummary, MeanCurve, Result
 
 _MAX_EPISODE_POINTS = 1000
 _MAX_EPISODE_POINTS_IN_ALL_RESULTS = 40_000
+_VALUES_AVERAGED_AT_ONCE = 500_000
 _RATES = ("reward_rate", "startup_rate", "long_run_rate")
 
 
@@ -171,7 +172,9 @@ def _result(condition: Condition, optimum: Optimum, finals: Records, curves: dic
 
 
 def _mean_curve(unit: str, points: Ints, values: Floats) -> MeanCurve:
-    mean, low, high, _ = map(statistics.listed, statistics.means(values))
+    # A few columns at a time, because averaging makes several copies of its input.
+    blocks = np.array_split(values, min(1 + values.size // _VALUES_AVERAGED_AT_ONCE, len(points)), axis=1)
+    mean, low, high, _ = map(statistics.listed, np.hstack([statistics.means(block) for block in blocks]))
     return cast(MeanCurve, {unit: points.tolist(), "mean": mean, "low": low, "high": high})
 
 
