@@ -13,8 +13,7 @@ QUICK_TESTS = """
     tests/engine tests/evaluation tests/exact/test_known_answers.py tests/exact/test_comparison.py
     tests/experiments/test_library.py tests/files/test_formats.py tests/exports/test_session_file.py
     tests/traces/test_recorder.py tests/traces/test_recorded_run.py tests/traces/test_interfaces.py
-    tests/api --ignore=tests/api/test_watch.py tests/display tests/editors tests/lessons/test_pages.py
-    tests/deploy/test_formats.py
+    tests/api --ignore=tests/api/test_watch.py tests/display tests/editors tests/deploy/test_formats.py
 """
 
 
