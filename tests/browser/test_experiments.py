@@ -93,7 +93,7 @@ def test_a_sweep_fits_the_screen_and_its_charts_download(make_page, server, seri
     assert serious_faults(page) == []
     for name in ("heat map", "against α", "ρ, distribution"):
         with page.expect_download() as download:
-            page.get_by_role("button", name=name).click()
+            page.get_by_role("button", name=name).filter(has_text="PNG").click()
         pixels = np.asarray(Image.open(download.value.path()).convert("RGB")).astype(int)
         below_the_caption = pixels[len(pixels) // 3 :]
         assert (np.ptp(below_the_caption, axis=2) > 40).mean() > 0.002
