@@ -29,7 +29,7 @@ def test_the_worked_example(client):
     assert snapshot["learner"].items() >= {"algorithm": "r-learning", "gate": "after", "rho_error": "reused"}.items()
     assert snapshot["last"] == {
         **{"step": 1, "state": "S", "action": "B", "choice": "manual", "reward": 4, "duration": 1},
-        **{"next_state": "T", "terminated": False, "restart_state": None},
+        **{"next_state": "T", "terminated": False, "truncated": False, "restart_state": None},
         **{"next_value": 6, "delta": 4, "alpha": 0.1, "q_before": 5, "q_after": 5.4},
         **{"beta": 0.05, "rho_before": 1, "rho_after": 1.2, "rho_updated": True},
         **{"algorithm": "r-learning", "gate": "after", "rho_error": "reused", "clock": "time"},
