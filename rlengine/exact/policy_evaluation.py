@@ -16,8 +16,8 @@ from rlengine.exact.policy_gain import PolicyGain, for_each_state, start_mean
 from rlengine.exact.solver.batch_gains import batch_start_gains
 from rlengine.exact.solver.budget import Unsolvable
 from rlengine.exact.solver.chains import PolicyChain, transitions_under
+from rlengine.exact.solver.components import recurrent_classes
 from rlengine.exact.solver.gth import SMALL_CHAIN
-from rlengine.exact.solver.krylov import recurrent_classes
 from rlengine.exact.solver.mdp import Mdp, absorbing_mdp, centered_mdp, continuing_mdp
 from rlengine.exact.solver.precision import (
     Arithmetic,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rlengine import exact, load_task
-from rlengine.exact.solver import gth, precision
+from rlengine.exact.solver import chains, gth, precision
 from rlengine.tasks.table import build_table
 from tests.exact.reference import table_from, walk
 
@@ -129,6 +129,89 @@ def test_large_tables_satisfy_the_optimality_equation(table, gamma):
     q = np.bincount(table.row_pair, table.probability * (paid + (gamma or 1) * best.values[table.next_state]))
     assert abs(q - best.q).max() < 1e-9
     assert abs(table.best(q) - best.values).max() < 1e-9
+
+
+def windy_grid(side, seed, walls, traps, winds, **fields):
+    """Where the wind blows into a corner of walls, the agent may never get out."""
+    draw = np.random.default_rng(seed)
+    chance = draw.random((side, side))
+    cells = np.where(chance < walls, "#", np.where(chance < walls + traps, "T", "."))
+    cells[:2, :2] = cells[-2:, -2:] = "."
+    cells[0, 0], cells[-1, -1] = "S", "G"
+    rows, wind = ["".join(row) for row in cells], draw.choice(winds, side).tolist()
+    return load_task({"kind": "grid", "map": rows, "wind": wind, **fields}).table
+
+
+@pytest.mark.parametrize(
+    ("seed", "walls", "traps", "winds", "slip", "trap"),
+    [
+        (173, 0.2, 0.002, [0, 0, 0, 1], 0.1, {"reward": -1}),
+        (182, 0.2, 0.002, [0, 0, 1, 1, 2], 0.05, {"reward": -1, "send_to": "S"}),
+        (224, 0.2, 0.03, [-1, 0, 1], 0.05, {"reward": -10, "terminated": True}),
+        (285, 0.1, 0.002, [-1, 0, 1], 0.05, {"reward": -100, "terminated": True}),
+    ],
+)
+def test_windy_grids_with_traps_need_no_decimals(seed, walls, traps, winds, slip, trap, monkeypatch):
+    monkeypatch.setattr(precision, "_MAX_DECIMAL_ROWS", 0)
+    table = windy_grid(70, seed, walls, traps, winds, slip=slip, legend={"T": trap})
+    best = exact.solve(table)
+
+    def next_mean(values):
+        onward = np.where(table.terminated, values @ table.start, values.take(table.next_state, mode="clip"))
+        return np.bincount(table.row_pair, table.probability * onward)
+
+    # The two optimality equations of a multichain task (Puterman, section 9.1).
+    assert table.best(next_mean(best.gain)) == pytest.approx(best.gain, abs=1e-12)
+    q = np.bincount(table.row_pair, table.probability * table.reward) + next_mean(best.values)
+    keeps_gain = next_mean(best.gain) >= best.gain[table.pair_state] - 1e-12
+    assert keeps_gain[best.policy].all()
+    assert (q - best.gain[table.pair_state])[best.policy] == pytest.approx(best.q[best.policy], abs=1e-8)
+    assert best.gain.max() > 0.005
+
+
+def test_an_overloaded_pair_of_queues_has_the_product_form():
+    """Two independent queues of 150 places fill the plane. Each has a truncated geometric distribution."""
+    state, event = np.indices((151**2, 4)).reshape(2, -1)
+    first, second = divmod(state, 151)
+    moved = (first + (event == 0) - (event == 1)).clip(0, 150), (second + (event == 2) - (event == 3)).clip(0, 150)
+    table = build_table(
+        states=list(map(str, range(151**2))),
+        actions=["wait"],
+        start=np.eye(1, 151**2)[0],
+        state=state,
+        action=0 * state,
+        next_state=moved[0] * 151 + moved[1],
+        probability=np.array([0.3, 0.2, 0.249, 0.251])[event],
+        reward=1.0 * first + second,
+    )
+    means = [np.average(np.arange(151), weights=load ** np.arange(151)) for load in (0.3 / 0.2, 0.249 / 0.251)]
+    assert exact.solve(table).start_gain == pytest.approx(sum(means), rel=1e-12)
+
+
+def test_iteration_and_elimination_agree_on_several_classes(monkeypatch):
+    """Half of the states are transient, and the others form two tangles that have no link between them."""
+    draw = np.random.default_rng(0)
+    state, action, _ = np.indices((2400, 2, 4)).reshape(3, -1)
+    anywhere = draw.integers(2400, size=len(state))
+    table = build_table(
+        states=list(map(str, range(2400))),
+        actions=["a", "b"],
+        start=np.eye(1, 2400, 2399)[0],
+        state=state,
+        action=action,
+        next_state=np.where(state < 1200, state // 600 * 600 + anywhere % 600, anywhere),
+        probability=draw.dirichlet(np.ones(4), 4800).ravel(),
+        reward=draw.normal(size=len(state)),
+        duration=draw.uniform(0.5, 2, len(state)),
+    )
+    with monkeypatch.context() as patch:
+        patch.setattr(gth, "_MAX_ENTRIES", 100_000)  # Too few to eliminate these states.
+        iterated = exact.solve(table)
+    monkeypatch.setattr(chains, "MAX_ITERATIONS", 0)
+    eliminated = exact.solve(table)
+    assert (iterated.policy == eliminated.policy).all()
+    assert iterated.gain == pytest.approx(eliminated.gain, abs=1e-12)
+    assert iterated.q == pytest.approx(eliminated.q, abs=1e-9)
 
 
 def test_huge_rewards_give_the_answer_or_a_clear_error():

@@ -92,6 +92,18 @@ class PolicyChain:
     def gain_magnitude(self) -> Floats:
         return abs(self.gain) if self.mdp.discounted or self._has_one_sign else self.long_run_rate(self.abs_reward)
 
+    def shortfall(self) -> tuple[Floats, Floats]:
+        """How far each state's gain is below the highest, and the magnitude of that.
+
+        It shows a risk of ending up in a worse class that is too small to show in the gain itself.
+        """
+        top = self.gain.argmax()
+        below, magnitude = self.gain[top] - self.gain, self.gain_magnitude[top] + self.gain_magnitude
+        if isinstance(self._solver, KrylovSolver):  # Its errors are no smaller where its answers are.
+            return below, magnitude
+        is_below = below > magnitude * self.arithmetic.rounding
+        return self._solver.mean_over_classes(below * is_below), self._solver.mean_over_classes(magnitude * is_below)
+
     @cached_property
     def bias(self) -> Floats:
         """The total reward beyond the gain, which averages 0 in each recurrent class. Under a discount, the value."""

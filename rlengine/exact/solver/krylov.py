@@ -9,7 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from rlengine.arrays import Floats, Ints
+from rlengine.arrays import Floats
+from rlengine.exact.solver.components import recurrent_classes
 from rlengine.exact.solver.mdp import SparseRows
 from rlengine.exact.solver.policy_loops import expected_changes, sweep_both_ways
 from rlengine.exact.solver.precision import Arithmetic, NoConvergence
@@ -18,20 +19,6 @@ MAX_ITERATIONS = 1000
 _MAX_REFINEMENTS = 8
 _TOLERANCE = 1e-8
 _MAX_HITTING_TIME = 1e9
-
-
-def recurrent_classes(chain: SparseRows) -> list[Ints]:
-    """The states of each strongly connected component that the chain cannot leave, ordered by their first state."""
-    from scipy.sparse import csr_array
-    from scipy.sparse.csgraph import connected_components
-
-    count = len(chain.start) - 1
-    links: Floats = np.ones(len(chain.target))
-    _, component = connected_components(csr_array((links, chain.target, chain.start), (count, count)), True, "strong")
-    source = component[chain.source]
-    closed = np.flatnonzero(~np.isin(component, source[source != component[chain.target]]))
-    closed = closed[np.argsort(component[closed], kind="stable")]
-    return sorted(np.split(closed, np.flatnonzero(np.diff(component[closed])) + 1), key=lambda states: states[0])
 
 
 class KrylovSolver:

@@ -3,6 +3,7 @@
 Each `best_…` function returns Q for each pair, and the pairs that are best.
 """
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from rlengine.exact.solver.chains import PolicyChain
 from rlengine.exact.solver.mdp import Mdp, SparseRows
 from rlengine.exact.solver.policy_iteration import (
     MIN_STATES_TO_SWEEP,
+    cautious_policy,
     policy_iteration,
     rank_actions,
     starting_policy,
@@ -30,15 +32,17 @@ _TINY = 1e-90
 
 def best_average(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, Floats]:
     """Q holds relative values, from the bias of the policy that takes all best actions. Its gains come third."""
-    try:
-        return _average_by_policy_iteration(mdp, arithmetic)
-    except PrecisionLoss:
-        return optimum_by_iteration(mdp, arithmetic)
+    with suppress(PrecisionLoss):
+        return _average_by_policy_iteration(mdp, arithmetic, starting_policy(mdp, arithmetic))
+    if arithmetic.is_float and mdp.state_count > MIN_STATES_TO_SWEEP:
+        with suppress(PrecisionLoss):
+            return _average_by_policy_iteration(mdp, arithmetic, cautious_policy(mdp, arithmetic))
+    return optimum_by_iteration(mdp, arithmetic)
 
 
-def _average_by_policy_iteration(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, Floats]:
+def _average_by_policy_iteration(mdp: Mdp, arithmetic: Arithmetic, start: Bools) -> tuple[Floats, Bools, Floats]:
     all_pairs = np.ones(len(mdp.reward), bool)
-    first = optimum = policy_iteration(mdp, arithmetic, starting_policy(mdp, arithmetic), all_pairs)
+    first = optimum = policy_iteration(mdp, arithmetic, start, all_pairs)
     for _ in range(_MAX_TIE_ROUNDS):
         best = optimum.ranking.best
         if np.array_equal(best, optimum.policy):

@@ -12,6 +12,7 @@ import numpy as np
 from rlengine.arrays import Bools, Floats, Ints
 from rlengine.exact.solver import policy_loops as loops
 from rlengine.exact.solver.chains import PolicyChain, transitions_under
+from rlengine.exact.solver.components import recurrent_pairs
 from rlengine.exact.solver.mdp import Mdp
 from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_finite
 
@@ -54,13 +55,15 @@ def starting_policy(mdp: Mdp, arithmetic: Arithmetic) -> Bools:
     This is modified policy iteration, which evaluates each policy roughly, by a few sweeps. It ends if they do little.
     """
     policy = all_pairs = np.ones(len(mdp.reward), bool)
-    if not arithmetic.is_float or mdp.state_count <= MIN_STATES_TO_SWEEP:
+    if mdp.state_count <= MIN_STATES_TO_SWEEP:
         return policy
-    values, gain, mixes_quickly = np.zeros(mdp.state_count), 0.0, True
-    for _ in range(_MAX_ROUGH_ROUNDS):
+    if not arithmetic.is_float:
+        return policy if arithmetic.policy is None else arithmetic.policy
+    values, gain = np.zeros(mdp.state_count), 0.0
+    for number in range(_MAX_ROUGH_ROUNDS):
         relative = replace(mdp, reward=mdp.reward - gain * mdp.duration)
         *_, policy, changed = rank_actions(relative, arithmetic, values, abs(values), all_pairs, policy)
-        if not (changed and mixes_quickly):
+        if not changed:
             break
         transitions, reward, duration = transitions_under(mdp, policy[:-1])
         errors = []
@@ -72,13 +75,27 @@ def starting_policy(mdp: Mdp, arithmetic: Arithmetic) -> Bools:
             errors.append(abs(residual - mean).sum())
             if errors[-1] < errors[0] / 100:
                 break
-        mixes_quickly = errors[-1] < errors[0] / 4
+        if not errors[-1] < errors[0] / 4:
+            return policy if number else all_pairs  # The first policy sees only one step ahead, which is a poor start.
     return policy
+
+
+def cautious_policy(mdp: Mdp, arithmetic: Arithmetic) -> Bools:
+    """Another policy to start from: the best of those that never leave a region in which they could stay for ever.
+
+    From other starts the method can end at a loop that leaks once in 1e20 steps, where rounding hides the remedy.
+    """
+    allowed = recurrent_pairs(mdp, arithmetic)
+    allowed |= ~np.logical_or.reduceat(allowed, mdp.pair_start[:-1])[mdp.pair_state]
+    if allowed.all():
+        raise PrecisionLoss
+    return _iterate(mdp, arithmetic, allowed, allowed)[0].policy
 
 
 def policy_iteration(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: Bools) -> Optimum:
     """Starting from `policy`, find the best policy that takes only `allowed` pairs."""
     optimum, gain_optimal = _iterate(mdp, arithmetic, policy, allowed)
+    arithmetic.policy = optimum.policy
     _check_ties(optimum.chain.check_underflow(), optimum.ranking)
     if not mdp.discounted:
         _check_gains(optimum, gain_optimal)
@@ -89,6 +106,7 @@ def _iterate(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: Bools) ->
     """Evaluate and improve until no action is certainly better. Also return the pairs that lead to the best gain."""
     may_sweep, order = arithmetic.is_float and mdp.state_count > MIN_STATES_TO_SWEEP, None
     seen: set[int] = set()
+    gap_before_sweeps = np.inf
     while True:
         seen.add(hash(policy.tobytes()))
         began = arithmetic.operations
@@ -102,23 +120,25 @@ def _iterate(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: Bools) ->
             return Optimum(policy, chain, ranking), gain_optimal
         policy = ranking.improved
 
-        # Sweeps look many steps ahead, but need not improve the policy. So they are dropped if a policy comes back.
-        if may_sweep and len(seen) < _MAX_ROUNDS_WITH_SWEEPS:
+        # Sweeps look many steps ahead, but need not improve the policy. So they sit out a round if the largest
+        # advantage has not halved, and are dropped if a policy comes back.
+        if may_sweep and (gap := ranking.advantage[gain_optimal].max()) < gap_before_sweeps / 2:
             values, order = chain.bias.copy(), sweep_order(mdp) if order is None else order
-            reward = np.where(gain_optimal, relative.reward, -np.inf)
-            # They may cost half as much as the evaluation that they hope to save.
-            sweeps = min((arithmetic.operations - began) // (2 * len(mdp.outcomes.target) + 1), _MAX_SWEEPS_PER_ROUND)
-            value_iteration(mdp, arithmetic, reward, order, values, sweeps)
-            magnitude = chain.bias_magnitude + abs(values)
+            # They may cost as much as the evaluation that they hope to save.
+            sweeps = min((arithmetic.operations - began) // (len(mdp.outcomes.target) + 1), _MAX_SWEEPS_PER_ROUND)
+            value_iteration(mdp, arithmetic, np.where(gain_optimal, relative.reward, -np.inf), order, values, sweeps)
+            magnitude, gap_before_sweeps = chain.bias_magnitude + abs(values), gap
             further = rank_actions(relative, arithmetic, values, magnitude, gain_optimal, policy).improved
-            if hash(further.tobytes()) in seen or hash(policy.tobytes()) in seen:
+            if hash(further.tobytes()) in seen or len(seen) > _MAX_ROUNDS_WITH_SWEEPS:
                 may_sweep, seen = False, set()
             else:
                 policy = further
-        elif may_sweep:
-            may_sweep, seen = False, set()
+        else:
+            gap_before_sweeps = np.inf
         if hash(policy.tobytes()) in seen:
-            raise PrecisionLoss
+            if not may_sweep:
+                raise PrecisionLoss
+            may_sweep, seen = False, set()
 
 
 def _less_the_gain(chain: PolicyChain) -> Mdp:
@@ -180,10 +200,17 @@ def _gain_optimal_pairs(chain: PolicyChain, policy: Bools, allowed: Bools) -> Bo
     mdp, arithmetic, gain = chain.mdp, chain.arithmetic, require_finite(chain.gain)
     if gain.min() == gain.max():
         return allowed
-    zeros, gain_errors = mdp.reward * 0, chain.gain_magnitude * arithmetic.rounding
-    advantage, error = arithmetic.loop(loops.advantages, 3 * len(mdp.outcomes.target))(
-        mdp.pair_start, mdp.outcomes, zeros, zeros, gain, gain_errors, arithmetic.input_rounding, True
-    )
+    zeros = mdp.reward * 0
+
+    def changes_in(values: Floats, magnitude: Floats) -> tuple[Floats, Floats]:
+        advantages = arithmetic.loop(loops.advantages, 3 * len(mdp.outcomes.target))
+        errors = magnitude * arithmetic.rounding
+        return advantages(mdp.pair_start, mdp.outcomes, zeros, zeros, values, errors, arithmetic.input_rounding, True)
+
+    # Near the highest gain, the shortfall has more digits to compare than the gain has.
+    shortfall, its_magnitude = chain.shortfall()
+    is_near = (its_magnitude < chain.gain_magnitude)[mdp.pair_state]
+    advantage, error = np.where(is_near, changes_in(-shortfall, its_magnitude), changes_in(gain, chain.gain_magnitude))
     # A state's only action leads to that state's gain by definition, so even a slightly better one is told from it.
     only_action = policy & ~mdp.tied(policy)
     advantage[only_action] = error[only_action] = zeros[0]
@@ -218,10 +245,9 @@ def _check_gains(optimum: Optimum, gain_optimal: Bools) -> None:
     goals = np.bincount(source[rises], minlength=mdp.state_count) > 0
     links = mdp.outcomes._replace(probability=np.empty(0))  # The compiled search cannot take decimals.
     could_rise = loops.states_that_reach(mdp.pair_start, links, goals)
-    suspect = mdp.tied(gain_optimal) & np.isin(mdp.pair_state, could_rise[below_best[could_rise]])
-    if suspect.any():
-        # Paying 1 for each suspect pair finds the policy that takes them most often.
-        visits = arithmetic.convert(suspect.astype(float))
+    if mdp.tied(gain_optimal)[np.isin(mdp.pair_state, could_rise[below_best[could_rise]])].any():
+        # Each step on which the gain can rise may hide a little. Paying 1 for it finds the policy that takes the most.
+        visits = arithmetic.convert(np.bincount(mdp.outcomes.source[rises], minlength=len(mdp.reward)).clip(0.0, 1.0))
         counting = replace(mdp, reward=visits, abs_reward=visits)
         most = _iterate(counting, arithmetic, optimum.policy, gain_optimal)[0].chain
         if most.gain.max() > 0 or most.bias.max() * arithmetic.rounding * 10**9 > 1:

@@ -10,14 +10,14 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from rlengine.arrays import Floats
+from rlengine.arrays import Bools, Floats
 from rlengine.exact.solver.budget import Unsolvable, WorkLimit, spend
 from rlengine.exact.solver.mdp import Mdp
 
 T = TypeVar("T")
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
-FLOAT_SECONDS, DECIMAL_SECONDS, OPTIONAL_DECIMAL_SECONDS = 30.0, 10.0, 1.0
+FLOAT_SECONDS, DECIMAL_SECONDS, OPTIONAL_DECIMAL_SECONDS = 60.0, 10.0, 1.0
 """Limits on counted work: see `budget`."""
 _SECONDS_PER_CALL = 2e-5
 _MAX_DECIMAL_ROWS = 250_000
@@ -45,6 +45,8 @@ class Arithmetic:
     seconds_per_operation: float = 1.5e-9
     operations: int = 0
     """How many the attempt has done so far."""
+    policy: Bools | None = None
+    """Where policy iteration last ended. The next attempt can start there, since decimals are slow."""
     may_use_krylov: bool = True
     is_float: bool = True
     rounding: float = 1e-14
@@ -77,25 +79,28 @@ def optional_work() -> WorkLimit:
 
 def with_enough_precision(mdp: Mdp, work: Callable[[Mdp, Arithmetic], T]) -> T:
     """Call `work` with floats, and again with more digits for as long as it raises `PrecisionLoss`."""
+    arithmetic = Arithmetic()
     try:
         with WorkLimit(FLOAT_SECONDS, _TOO_SLOW), np.errstate(all="ignore"):
             try:
-                return work(mdp, Arithmetic())
+                return work(mdp, arithmetic)
             except NoConvergence:
-                return work(mdp, Arithmetic(may_use_krylov=False))
+                arithmetic.may_use_krylov = False
+                return work(mdp, arithmetic)
     except PrecisionLoss:
         if len(mdp.outcomes.target) > _MAX_DECIMAL_ROWS:
             too_large = "its rewards are so large that sums of them overflow; use smaller ones"
             raise Unsolvable(too_large if mdp.abs_reward.max() > 1e150 else ILL_CONDITIONED) from None
     with WorkLimit(DECIMAL_SECONDS, ILL_CONDITIONED):
-        return _in_decimals(mdp, work)
+        return _in_decimals(mdp, work, arithmetic)
 
 
-def _in_decimals(mdp: Mdp, work: Callable[[Mdp, Arithmetic], T]) -> T:
+def _in_decimals(mdp: Mdp, work: Callable[[Mdp, Arithmetic], T], arithmetic: Arithmetic) -> T:
     for digits, trusted_digits in _ATTEMPTS:
         with decimal.localcontext(prec=digits, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX):
             arithmetic = Arithmetic(
                 seconds_per_operation=6e-7 + 2e-12 * digits**2,
+                policy=arithmetic.policy,
                 may_use_krylov=False,
                 is_float=False,
                 rounding=cast(float, decimal.Decimal(10) ** (3 - digits)),

@@ -18,7 +18,7 @@ from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_f
 
 _MIN_ROWS = 15_000
 _MAX_OPERATIONS = 2e9
-_MAX_SWEEPS = 20_000
+_MAX_SWEEPS, _SWEEPS_TO_HALVE = 20_000, 2000
 _TOLERANCE = 1e-11
 _DAMPING = 0.9
 """It is below 1 so that the method converges on a periodic chain too."""
@@ -51,12 +51,17 @@ def _iterate(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, float]:
     values, no_errors, outcomes = np.zeros(mdp.state_count), np.zeros(mdp.state_count), mdp.outcomes
     restart = slice(outcomes.start[-2], None)
     step_size = _DAMPING * mdp.duration[:-1].min()
-    for _ in range(min(_MAX_SWEEPS, int(_MAX_OPERATIONS / len(outcomes.target)))):
+    span = np.inf
+    for sweep in range(min(_MAX_SWEEPS, int(_MAX_OPERATIONS / len(outcomes.target)))):
         arithmetic.spend(3 * len(outcomes.target))
         advantage, _ = advantages(mdp.pair_start, outcomes, mdp.reward, mdp.abs_reward, values, no_errors, 0.0, False)
         rates = require_finite(mdp.state_max(advantage / mdp.duration)[:-1])
         if rates.max() - rates.min() <= _TOLERANCE * abs(rates).max():
             return values, float(rates.mean())
+        if sweep % _SWEEPS_TO_HALVE == 0:
+            span, earlier = rates.max() - rates.min(), span
+            if span > earlier / 2:  # As when the states have different gains.
+                break
         values[:-1] += step_size * (rates - rates[0])
         values[-1] = (values[outcomes.target[restart]] * outcomes.probability[restart]).sum()
     raise PrecisionLoss
