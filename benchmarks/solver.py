@@ -1,8 +1,12 @@
-"""The solver in the library, beside QuantEcon's quickest method that is as accurate."""
+"""The solver in the library: beside Storm and mdpsolver for the best gain, and beside QuantEcon under a discount."""
 
+import multiprocessing
+import signal
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from multiprocessing.connection import Connection
 from typing import Any
 
 import numpy as np
@@ -10,13 +14,17 @@ from quantecon.markov import DiscreteDP
 from scipy.sparse import csr_array, csr_matrix
 
 import rlengine as rl
+from benchmarks.gain_tasks import FAMILIES
 from benchmarks.measuring import Bench, duration, median_seconds, print_table, verdict
 from benchmarks.shapes import open_grid
+from benchmarks.yardsticks.gain_solvers import mdp_solver, storm
 from rlengine.tasks.table import Table
 
 GAMMA, ACCURACY = 0.99, 1e-8
 METHODS = ("policy_iteration", "modified_policy_iteration", "value_iteration")
 _MOST_DENSE = 200
+_PATIENCE_SECONDS, _REPEATS = 4, 3
+_PEER_ACCURACY = 1e-5
 
 
 def _as_quantecon(table: Table) -> Callable[[], DiscreteDP]:
@@ -52,6 +60,44 @@ def _beside_quantecon(name: str, table: Table, repeats: int) -> Iterator[tuple[s
         yield name, "counted" if anew else "left out", duration(own), other, f"{ratio:.2f}", verdict(ratio >= 1)
 
 
+def _timed(solve: Callable[[], float]) -> tuple[float, float]:
+    began, gain = time.process_time(), solve()
+    return time.process_time() - began, gain
+
+
+def _time_gain(load: Callable[[Table], Callable[[], float]], table: Table, results: Connection) -> None:
+    """Send the processor time and the gain, after loading. The process is ended if solving takes too long."""
+    solve = load(table)
+    signal.setitimer(signal.ITIMER_PROF, _PATIENCE_SECONDS)
+    results.send(_timed(solve))
+
+
+def _time_peer(load: Callable[[Table], Callable[[], float]], table: Table) -> tuple[float, float] | None:
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    process = multiprocessing.get_context("fork").Process(target=_time_gain, args=(load, table, sender))
+    process.start()
+    process.join()
+    if process.exitcode not in (0, -signal.SIGPROF):
+        raise RuntimeError(f"{load.__name__} ended with status {process.exitcode}")
+    return receiver.recv() if receiver.poll() else None
+
+
+def _beside_gain_solvers(name: str, table: Table) -> tuple[str, ...]:
+    """The least processor time of each. A peer that takes over a second is run once. Its gain must agree with ours."""
+    (own, gain), cells = min(_timed(lambda: _solve(table, None).start_gain) for _ in range(_REPEATS)), []
+    for load in (storm, mdp_solver):
+        runs = [_time_peer(load, table)]
+        while runs[-1] and runs[-1][0] < 1 and len(runs) < _REPEATS:
+            runs.append(_time_peer(load, table))
+        if not runs[0]:
+            cells += [f"over {_PATIENCE_SECONDS} s", f"over {_PATIENCE_SECONDS / own:.0f}"]
+            continue
+        seconds, found = min(filter(None, runs))
+        is_same = abs(found - gain) <= _PEER_ACCURACY * max(1, abs(gain))
+        cells += [duration(seconds), f"{seconds / own:.1f}" if is_same else f"**its gain is {found:.6g}**"]
+    return name, f"{gain:.8g}", duration(own), *cells
+
+
 def _gains(grid: Table) -> Iterator[tuple[str, ...]]:
     presets = {name: median_seconds(partial(_solve, rl.load_task(name).table, None), 9) for name in rl.PRESETS}
     slowest = max(presets, key=presets.__getitem__)
@@ -61,6 +107,9 @@ def _gains(grid: Table) -> Iterator[tuple[str, ...]]:
 
 
 def report(_: Bench) -> None:
+    rl.exact.warm_up()
+    header = ("Task", "Best gain", "rholab", "Storm", "Times as fast", "mdpsolver", "Times as fast")
+    print_table("Beside other solvers", header, (_beside_gain_solvers(name, make()) for name, make in FAMILIES.items()))
     grid = rl.load_task(open_grid(100)).table
     small = ((name, rl.load_task(name).table, 101) for name in ("forest", "frozen-lake", "access-control", "windy"))
     rows = (row for case in (("slippery 100×100 grid", grid, 5), *small) for row in _beside_quantecon(*case))
