@@ -165,9 +165,10 @@ def test_the_cliff_study():
     sd = np.array([6.7, 6.9, 2.0])
     assert (abs(late.mean(axis=1) - [-50.2, -27.0, -20.8]) < tolerance(sd, 300, 1000, 0.05)).all()
     assert results.runs["episode_return"] == pytest.approx(late)
-    assert np.median(results.runs["greedy_value"], axis=1).round(9).tolist()[0] == -13
+    assert np.median(results.runs["greedy_value"][0]) == pytest.approx(-13)
     assert (results.runs["greedy_value"][1:] < -13.5).all()
     assert results.summary["best_result"] == 2
+    assert ResultsView(results, [], None).curves[1].title == "Return of an episode, from episode 51"
 
 
 def test_the_bias_study():

@@ -317,6 +317,13 @@ def test_rho_can_mislead():
     assert results[0]["rho"]["low"] < 2.76 < results[0]["rho"]["high"]
 
 
+def test_the_exploration_study():
+    results = run_experiment(**STUDIES["exploration"].spec | {"runs": 10})
+    constant, *others = np.median(results.runs["greedy_gain"], axis=1)
+    assert (constant, others) == (pytest.approx(0.005), pytest.approx([0.428622] * 3, abs=1e-6))
+    assert results.names[results.summary["best_result"]] == "UCB"
+
+
 def test_gamma_against_gain():
     results = run_experiment(**STUDIES["gamma-against-gain"].spec)
     gains = {result["point"].get("gamma"): result["greedy_gain"]["median"] for result in results}

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from rlengine.arrays import Floats
 from rlengine.experiments import Results
 from rlengine.experiments.measures import MEASURE_TITLES, Measure
 from rlengine.experiments.names import learner_names, point_in_words
@@ -18,6 +19,8 @@ from ..charts import SIDE_COLOURS, Chart, Series
 from .words import worth_showing
 
 COLOURS = (*SIDE_COLOURS, "reward", "group-5", "group-6", "group-7")
+_ZOOM = 4
+"""A curve gets a second chart, without its first tenth, if that magnifies it this many times."""
 
 
 class ChartedResult(NamedTuple):
@@ -50,6 +53,21 @@ def curve_charts(results: Results, charted: Sequence[ChartedResult]) -> Iterator
             if first.best is not None and all(each.best == first.best for each in curves):
                 series.append(_optimum_line(measure, [first.best] * len(first.x)))
             yield Chart(first.title, first.x.tolist(), series, first.x_label)
+            # The first few episodes can be so long that they flatten the rest of the curve.
+            later, means = slice(len(first.x) // 10, None), np.array([drawable(each.mean) for each in curves])
+            if measure in ("episode_return", "episode_steps") and 0 < _ZOOM * _span(means[:, later]) < _span(means):
+                series = [
+                    _line_with_band(
+                        each.name, colours[each.result], each.mean[later], each.low[later], each.high[later]
+                    )
+                    for each in curves
+                ]
+                title = f"{first.title}, from {first.x_label} {first.x[later][0]:,}"
+                yield Chart(title, first.x[later].tolist(), series, first.x_label)
+
+
+def _span(values: Floats) -> float:
+    return float(np.fmax.reduce(values, axis=None) - np.fmin.reduce(values, axis=None))
 
 
 def _makes_an_axis(values: Sequence[SweptValue]) -> bool:

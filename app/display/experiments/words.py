@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import Literal, TypeVar
 
 from rlengine.experiments.measures import EPISODE_MEASURES, MEASURES, Measure
@@ -31,9 +32,9 @@ SHORT_TITLES = {
 def learner_chips(summary: ExperimentSummary) -> Iterator[list[str]]:
     """Yield each learner's settings as short labels, without those that the sweep replaces."""
     swept = replaced_settings(summary["sweep"])
-    for learner in learners_of(summary):
+    for learner, label in zip_longest(learners_of(summary), summary.get("labels", ())):
         replaced = {setting_in_words(learner, name) for name in swept & learner.settings().keys()}
-        yield [chip for chip in chips(learner, learner.clock != "time") if chip not in replaced]
+        yield [label] * bool(label) + [chip for chip in chips(learner, learner.clock != "time") if chip not in replaced]
 
 
 def with_margin(interval: Interval | None) -> str:
