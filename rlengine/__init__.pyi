@@ -15,6 +15,8 @@ from .inputs import InputError, RholabError
 from .interop.toolboxes import from_gymnasium, from_mdptoolbox, to_gymnasium
 from .learning.algorithms import ALGORITHMS
 from .learning.learner import Learner
+from .own_rules.arguments import draw
+from .own_rules.learner import rule
 from .runs.entries import entry_history
 from .runs.run import Run
 from .runs.snapshots import snapshot
@@ -37,6 +39,7 @@ __all__ = [
     "arrivals",
     "check_homework",
     "check_log",
+    "draw",
     "entry_history",
     "evaluate",
     "exact",
@@ -55,6 +58,7 @@ __all__ = [
     "read_q",
     "read_task",
     "record",
+    "rule",
     "run_experiment",
     "save_session",
     "sensitivity",

@@ -104,3 +104,19 @@ def _prefetch(_: Any, array: Any, index: Any) -> Any:
 
 prefetch = cast(Callable[[Any, Any], None], intrinsic(_prefetch))
 """`prefetch(array, index)`, in compiled code: start loading an item. An index that is too large does no harm."""
+
+
+def _call_address(_: Any, address: Any, first: Any, second: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        arrays = (
+            context.make_array(kind)(context, builder, arguments[place]) for place, kind in ((1, first), (2, second))
+        )
+        pointers = [builder.bitcast(array.data, cgutils.voidptr_t) for array in arrays]
+        shape = ir.FunctionType(ir.DoubleType(), [cgutils.voidptr_t] * 2)
+        return builder.call(builder.inttoptr(arguments[0], shape.as_pointer()), pointers)
+
+    return numba.float64(numba.int64, first, second), generate
+
+
+call_address = cast(Callable[[int, Any, Any], float], intrinsic(_call_address))
+"""`call_address(address, first, second)`, in compiled code: call a C function with two arrays' data, for a float."""

@@ -3,11 +3,12 @@
 import gzip
 import webbrowser
 
-from rlengine import InputError, Learner, Run
+from rlengine import InputError, Run
 from rlengine.experiments import Results
 from rlengine.files.session_file import session_bytes
 from rlengine.interop.notebooks import in_notebook
 from rlengine.long_text import to_json
+from rlengine.own_rules.recording import as_shown
 from rlengine.traces import Check, RecordedRun, Recording
 
 from .cells import show_in_cell
@@ -24,7 +25,8 @@ def show(
 ) -> str:
     """Open a copy of a run, a recording or a check in the workbench, or results on their page. Returns the address.
 
-    A notebook shows the live page inside the cell. Elsewhere the address is printed.
+    A run of your own rule opens as a recording, so the server gets no code. A notebook shows the live page inside the
+    cell. Elsewhere the address is printed.
 
     Args:
         shown: What to open.
@@ -36,6 +38,8 @@ def show(
         shown = shown.recording()
     elif isinstance(shown, RecordedRun) and not shown.rivals:
         shown = shown.recording
+    elif isinstance(shown, Run):
+        shown = as_shown(shown)
     if not isinstance(shown, Run | Recording | Results):
         raise InputError("shown", "give a run, a check, an experiment's results, or a recording such as env.recording")
     connection = connect(server)
@@ -61,6 +65,6 @@ def show(
 def _results_file(results: Results) -> bytes:
     """The results as JSON, with their spec if every learner is built in. No server may get a user's own rule."""
     spec = results.spec
-    if spec and all(type(learner) is Learner for learner in spec.learners):
+    if spec and not any(learner.is_own for learner in spec.learners):
         return to_json({**results.as_json(), "experiment": spec.as_json()})
     return to_json(results.as_json())

@@ -1,6 +1,9 @@
 """The arguments that several commands share, and how they are read."""
 
+import re
+import runpy
 import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,13 +14,14 @@ import typer
 TaskArgument = Annotated[
     str, typer.Argument(help="A preset's name, a file (outcome rows, JSON or a map), or a spec as JSON.")
 ]
-LEARNER_HELP = "An algorithm's name, settings such as sarsa,alpha=0.1,trace_decay=0.9, JSON, or a JSON file."
+LEARNER_HELP = "An algorithm, with any settings, as in sarsa,alpha=0.1; JSON or a JSON file; or file.py:rule."
 LearnerOption = Annotated[str | None, typer.Option("--learner", "-l", help=LEARNER_HELP)]
 COLUMN_HELP = "as reward=Profit, or duration= if there is none. Repeat it."
 ColumnOption = Annotated[
     list[str] | None, typer.Option("--column", help=f"Which column of the file is which, {COLUMN_HELP}")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+_OWN_RULE = re.compile(r"(?P<file>.+\.py)(?::(?P<name>\w+))?(?:,(?P<settings>.*))?")
 
 
 def read_task_argument(text: str, columns: list[str] | None = None, option: str = "--column") -> Any:
@@ -70,7 +74,7 @@ def read_learner_option(text: str | None) -> Any:
     """Settings for `load_learner`.
 
     In `name=value` pairs, `alpha=0.1/1000` is a schedule: start / half at. A dot names one part of a setting, as in
-    `epsilon=1,epsilon.end=0.1,epsilon.over=500`.
+    `epsilon=1,epsilon.end=0.1,epsilon.over=500`. `rules.py:mine,alpha=0.5` is a user's own rule, with a setting.
     """
     from rlengine.inputs import from_json
 
@@ -82,6 +86,8 @@ def read_learner_option(text: str | None) -> Any:
         from rlengine.files.text import text_of
 
         return from_json(text_of(Path(text).read_bytes(), "learner"), "learner")
+    if own := _OWN_RULE.fullmatch(text.strip()):
+        return _own_rule(Path(own["file"]), own["name"])(**read_learner_option(own["settings"]))
     settings: dict[str, Any] = {}
     parts: dict[str, dict[str, Any]] = {}
     for path, _, value in (pair.rpartition("=") for pair in text.split(",")):
@@ -96,6 +102,22 @@ def read_learner_option(text: str | None) -> Any:
     if settings.get("time_limit") in ("", "none"):
         settings["time_limit"] = None
     return settings
+
+
+def _own_rule(path: Path, name: str | None) -> Any:
+    """Run the user's file as a module, and take a rule from it. The name may be left out if it has only one."""
+    from rlengine import InputError
+    from rlengine.inputs import listing
+    from rlengine.own_rules.learner import OwnLearner
+
+    sys.path.insert(0, str(path.parent))  # As for a script, so that it can import the files beside it.
+    rules = {each: value for each, value in runpy.run_path(str(path)).items() if isinstance(value, OwnLearner)}
+    if name is None and len(rules) == 1:
+        (name,) = rules
+    if name not in rules:
+        asked = f"has no rule {name}" if name else f"needs a rule's name, as in {path.name}:mine"
+        raise InputError("learner", f"{path.name} {asked}; it has {listing(rules) or 'no function with @rl.rule'}")
+    return rules[name]
 
 
 def _value(text: str) -> Any:

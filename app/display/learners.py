@@ -26,4 +26,5 @@ def chips(learner: Learner, has_durations: bool) -> list[str]:
     more = ("temperature", "bonus", "trace_decay", "planning", "time_limit")
     shown = (*order, *more, "clock") if has_durations else (*order, *more)
     settings = learner.settings()
-    return [setting_in_words(learner, name) for name in shown if name in settings]
+    names = dict.fromkeys(("algorithm", *learner.own_settings, *shown))
+    return [setting_in_words(learner, name) for name in names if name in settings]

@@ -10,6 +10,7 @@ from rlengine import InputError
 from rlengine.arrays import Records
 from rlengine.experiments import Results
 from rlengine.experiments.measures import CURVE_TITLES, MEASURES
+from rlengine.experiments.names import learners_of
 from rlengine.experiments.plan import make_plan
 from rlengine.experiments.spec import EXPERIMENT_SPEC, MAX_LEARNERS, ExperimentSpec, Limits
 from rlengine.experiments.summary import ExperimentSummary
@@ -96,7 +97,8 @@ def _check_parts(results: Results) -> None:
     if not {result["learner_number"] for result in summary["results"]} <= set(range(MAX_LEARNERS)):
         raise InputError("results", f"each `learner_number` must be from 0 to {MAX_LEARNERS - 1}")
     sweep, points = summary["sweep"], [item for result in summary["results"] for item in result["point"].items()]
-    if not (sweep.keys() <= SETTINGS.keys() and all(value in sweep.get(name, ()) for name, value in points)):
+    known = {*SETTINGS, *(name for each in learners_of(summary) for name in each.own_settings)}
+    if not (sweep.keys() <= known and all(value in sweep.get(name, ()) for name, value in points)):
         raise InputError("sweep", "it must name known settings, and hold the values of every result's `point`")
     worst, pairs = summary["worst_run"], summary["differences"]
     named = {

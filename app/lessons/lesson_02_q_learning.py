@@ -80,7 +80,8 @@ def claims(seed: int) -> Claims:
     yield "Each walk credits one more entry", all(credit(walks, seed)["credited"] == walks for walks in range(5))
     run = credit(2, seed)["run"]
     update = last_update(run)
-    blend = (1 - update["alpha"]) * update["q_before"] + update["alpha"] * update["reward"]
+    alpha = update["alpha"] or 0.0
+    blend = (1 - alpha) * update["q_before"] + alpha * update["reward"]
     yield "Both forms agree, and the end is worth nothing", near(update["q_after"], blend)
     yield "The goal has no entries", update["terminated"] and update["next_state"] not in run.task.table.states
     errors = {key: behaviour(option.value, seed)["error"] for key, option in BEHAVIOURS.options.items()}

@@ -17,6 +17,9 @@ from rlengine.experiments.scoring import SCORE, steps_per_score
 from rlengine.learning.agent import Agent
 from rlengine.learning.loop import Memory
 from rlengine.learning.memories import arrays_of, from_arrays
+from rlengine.learning.own_code import OwnCodeFailed
+from rlengine.runs.own_failures import explained
+from rlengine.runs.run import Run
 
 _SLICE_SECONDS = 0.2
 _STEPS_PER_CALL = 2**23
@@ -77,7 +80,11 @@ def advance(condition: Condition, seeds: range, timetable: Timetable, batch: Bat
     found = Measurements(readings, episodes, np.empty(shape, agent.entries.dtype), np.empty(shape, bool))
     fixed_arguments = (agent.rule, task.sampler, agent.memory, current, seeds[0], timetable, tracked, found)
     while True:
-        taken, count = measure(*fixed_arguments, taken, 1 + _STEPS_PER_CALL // agent.cost_per_step)
+        try:
+            with agent.learner.running(current, task.table):
+                taken, count = measure(*fixed_arguments, taken, 1 + _STEPS_PER_CALL // agent.cost_per_step)
+        except OwnCodeFailed as failure:
+            raise _explained(failure, condition, seeds, current) from None
         if count:
             new = scorer.scores(condition.learner, found.entries[:count], found.policies[:count])
             scores.reshape(-1)[scored : scored + count] = new
@@ -89,6 +96,13 @@ def advance(condition: Condition, seeds: range, timetable: Timetable, batch: Bat
     in_progress = int(current.cursors["episodes" if timetable.counts_episodes else "step"][0]) if point else 0
     length_done = run * int(timetable.points[-1]) + in_progress
     return Batch(readings, scores, episodes, taken, length_done, b"" if taken == readings.size else bytes(run_state))
+
+
+def _explained(failure: OwnCodeFailed, condition: Condition, seeds: range, failed: Memory) -> BaseException:
+    """Find the run in which a user's own rule has failed, and the line."""
+    runs = (Run(condition.task, condition.learner, seed) for seed in seeds)
+    run = next(each for each in runs if each.agent.cursor["key"] == failed.cursors["key"])
+    return explained(failure, run.history, run.seed)
 
 
 def _empty_batch(runs: int, timetable: Timetable, tracks: bool) -> Batch:

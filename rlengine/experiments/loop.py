@@ -147,6 +147,7 @@ def _reset(memory: Memory, initial: Memory) -> None:
     _copy(initial.table.rankings, memory.table.rankings)
     _copy(initial.table.matches, memory.table.matches)
     _copy(initial.table.two_tables, memory.table.two_tables)
+    _copy(initial.table.own, memory.table.own)
     _copy(initial.model.shelves, memory.model.shelves)
 
 

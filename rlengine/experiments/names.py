@@ -5,10 +5,11 @@ from itertools import zip_longest
 
 from rlengine.experiments.spec import ExperimentSpec
 from rlengine.experiments.summary import ExperimentSummary
-from rlengine.experiments.sweeps import SETTINGS, Point, SweptValue, replaced_settings
+from rlengine.experiments.sweeps import Point, SweptValue, replaced_settings, title_of
 from rlengine.learning.learner import Learner
 from rlengine.learning.wording import joined, told_apart
 from rlengine.numerals import significant
+from rlengine.own_rules.learner import OwnLearner
 
 
 def value_in_words(value: SweptValue, state_labels: Mapping[str, str] | None = None) -> str:
@@ -23,7 +24,7 @@ def value_in_words(value: SweptValue, state_labels: Mapping[str, str] | None = N
 
 def point_in_words(point: Point, summary: ExperimentSummary) -> str:
     labels = summary.get("state_labels")
-    return ", ".join(f"{SETTINGS[name]} {value_in_words(value, labels)}" for name, value in point.items())
+    return ", ".join(f"{title_of(name)} {value_in_words(value, labels)}" for name, value in point.items())
 
 
 def tracked_in_words(summary: ExperimentSummary) -> str:
@@ -35,7 +36,7 @@ def default_name(spec: ExperimentSpec) -> str:
     """Name a plan's spec by its own title if it was given one, or else by its task, algorithms and swept settings."""
     if spec.title and spec.title != spec.task_title:
         return spec.title
-    swept = f", over {joined(SETTINGS[name] for name in spec.sweep)}" if spec.sweep else ""
+    swept = f", over {joined(title_of(name) for name in spec.sweep)}" if spec.sweep else ""
     learners = (label or each.traits.title for each, label in zip_longest(spec.learners, spec.labels))
     return f"{spec.task_title}: {joined(learners)}{swept}"
 
@@ -47,7 +48,9 @@ def learners_of(summary: ExperimentSummary) -> Sequence[Learner]:
         if isinstance(entry := settings.get("reference"), dict):
             label = summary.get("state_labels", {}).get(entry["state"], entry["state"])
             firsts[number] = settings | {"reference": entry | {"state": label}}
-    return [Learner(**firsts[number]) for number in sorted(firsts)]
+    return [
+        OwnLearner.described(each) if each.get("own_rule") else Learner(**each) for _, each in sorted(firsts.items())
+    ]
 
 
 def learner_names(summary: ExperimentSummary) -> list[str]:

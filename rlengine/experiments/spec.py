@@ -63,7 +63,7 @@ class ExperimentSpec(Spec):
         learners = given.get("learners") if isinstance(given, Mapping) else None
         if not isinstance(learners, list) or len(learners) > MAX_LEARNERS:
             return given
-        labels = [each.get("label") if isinstance(each, Mapping) else None for each in learners]
+        labels = [each.get("label") if isinstance(each, Mapping) else getattr(each, "label", None) for each in learners]
         if any(labels) and given.get("labels"):
             raise ValueError("give either labels, or a label in each learner")
         settings = [
@@ -89,7 +89,7 @@ class ExperimentSpec(Spec):
 
     def as_json(self) -> dict[str, Any]:
         """Return the spec as JSON values. Learners hold only the settings that were given, as they may lack others."""
-        learners = [each.model_dump(exclude_unset=True) for each in self.learners]
+        learners = [each.settings() if each.is_own else each.model_dump(exclude_unset=True) for each in self.learners]
         task = self.task if isinstance(self.task, str) else self.task.as_json()
         return {"task": task, **self.model_dump(exclude={"task", "learners"}, exclude_none=True), "learners": learners}
 

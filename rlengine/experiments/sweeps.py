@@ -71,6 +71,15 @@ if _shared := LEARNER_SETTINGS.keys() & TASK_SETTINGS.keys():
     raise TypeError(f"a sweep could not tell the task's field from the learner's setting: {listing(_shared)}")
 
 
+def title_of(name: str) -> str:
+    """Return how a page writes a swept setting. Those of a user's own rule keep their names."""
+    return SETTINGS.get(name, name)
+
+
+def _target_in(learner: Learner, name: str) -> str:
+    return name.partition(".")[0] if learner.is_own else target_of(name)
+
+
 def target_of(name: str) -> str:
     """Return the setting of the learner or the task that sweeping `name` changes."""
     return "beta" if name == "eta" else name.partition(".")[0]
@@ -84,14 +93,15 @@ def replaced_settings(swept: Iterable[str]) -> set[str]:
 
 def learner_has(learner: Learner, name: str, explorations: Iterable[SweptValue]) -> bool:
     """Whether the learner has a setting under any of these ways to explore."""
-    target, amounts = target_of(name), {EXPLORATION_SETTINGS.get(str(each)) for each in explorations}
-    return target in learner.traits.settings and (target in amounts or target not in EXPLORATION_SETTINGS.values())
+    target, amounts = _target_in(learner, name), {EXPLORATION_SETTINGS.get(str(each)) for each in explorations}
+    is_of_another = target in EXPLORATION_SETTINGS.values() and target not in (*amounts, *learner.own_settings)
+    return target in learner.traits.settings and not is_of_another
 
 
 def points(learner: Learner, sweep: Sweep) -> Iterator[Point]:
     """Yield the points at which a learner runs. Each has only the settings that the learner has there."""
     seen = set()
-    names = [name for name in sweep if name in TASK_SETTINGS or target_of(name) in learner.traits.settings]
+    names = [name for name in sweep if name in TASK_SETTINGS or _target_in(learner, name) in learner.traits.settings]
     for values in itertools.product(*(sweep[name] for name in names)):
         whole = dict(zip(names, values, strict=True))
         exploration = [whole.get("exploration", learner.exploration)]
@@ -105,7 +115,7 @@ def points(learner: Learner, sweep: Sweep) -> Iterator[Point]:
 
 def prepared_learner(learner: Learner, sweep: Sweep) -> Learner:
     """Return the learner with all settings spelled out. A swept β counts as stated, so it is not time-scaled."""
-    if learner.traits.learns_rho and any(target_of(name) == "beta" for name in sweep):
+    if learner.traits.learns_rho and not learner.is_own and any(target_of(name) == "beta" for name in sweep):
         learner = load_learner(learner.named(), {"time_scale": 1.0})
     return learner.spelled_out()
 
@@ -116,15 +126,18 @@ def task_has(spec: TaskKind, name: str) -> bool:
 
 def check_sweep(sweep: Sweep, spec: TaskKind, learners: list[Learner]) -> None:
     """Refuse a sweep of a setting that nothing has, one that repeats a value, and two sweeps of one setting."""
+    own = [name for each in learners for name in each.own_settings]
     offered = [
         name
-        for name in SETTINGS
+        for name in dict.fromkeys([*SETTINGS, *own])
         if task_has(spec, name)
         or any(learner_has(each, name, sweep.get("exploration", [each.exploration])) for each in learners)
     ]
     for name, values in sweep.items():
         if name == "algorithm":
             raise InputError("sweep.algorithm", "algorithms differ in their settings, so give a learner for each")
+        if name in own and name in TASK_SETTINGS:
+            raise InputError(f"sweep.{name}", "it is also the name of a task's setting; call the rule's something else")
         if name not in offered:
             whole = [each for each in offered if "." not in each or target_of(each) == target_of(name)]
             cause = f"neither the task nor a learner has this setting; choose from {listing(whole, len(whole))}"
@@ -133,24 +146,28 @@ def check_sweep(sweep: Sweep, spec: TaskKind, learners: list[Learner]) -> None:
             raise InputError(f"sweep.{name}", f"the value {repeated[0]} is there twice")
         if name in ("eta", "reward_shift") and not all(isinstance(value, int | float) for value in values):
             raise InputError(f"sweep.{name}", "its values must be numbers")
-    if len({target_of(name) for name in sweep}) < len(sweep) and not all("." in name for name in sweep):
+    if len({target_of(name) for name in sweep}) < len(sweep) and not all("." in name or name in own for name in sweep):
         raise InputError("sweep", f"{' and '.join(sweep)} set the same thing")
 
 
 def varied_learner(learner: Learner, point: Mapping[str, Any]) -> Learner:
     """Return the learner with the point's values. A plain α, β or ε is constant, and `eta` sets β = ηα."""
-    settings = learner.model_dump(include=set(learner.named()))
-    if any(target_of(name) == "beta" for name in point):
-        settings |= learner.model_dump(include={"beta"}) | {"eta": None}
-    parts = defaultdict[str, dict[str, Any]](dict)
+    changes, parts = {}, defaultdict[str, dict[str, Any]](dict)
     for name, value in point.items():
         target, _, part = name.partition(".")
         if part:
             parts[target][part] = value
-        elif name in LEARNER_SETTINGS and name != "eta":
-            settings[name] = None if value == "none" and Learner.model_fields[name].default is None else value
+        elif name not in TASK_SETTINGS:
+            changes[name] = None if (name, value) == ("time_limit", "none") else value
     for target, own in parts.items():
-        settings[target] = _with_parts(learner.model_dump(include={target})[target], own, target)
+        changes[target] = _with_parts(learner.model_dump(include={target})[target], own, target)
+    if learner.is_own:
+        return learner.changed_by(changes, field="")
+
+    settings = learner.model_dump(include=set(learner.named()))
+    if any(target_of(name) == "beta" for name in point):
+        settings |= learner.model_dump(include={"beta"}) | {"eta": None}
+    settings |= {name: value for name, value in changes.items() if name != "eta"}
     exploration = [settings.get("exploration", learner.exploration)]
     settings = {name: value for name, value in settings.items() if learner_has(learner, name, exploration)}
     if "eta" in point:

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from rlengine.arrays import Floats, Ints
+from rlengine.experiments.names import learners_of
 from rlengine.experiments.results import NO_HISTORY, Results, TableName
 from rlengine.experiments.sweeps import LEARNER_SETTINGS, target_of
 from rlengine.files.spreadsheet import csv_rows
@@ -49,11 +50,12 @@ def _chunks(results: Results, table: TableName) -> Iterator[pl.DataFrame]:
 
 def _settings(results: Results) -> pl.DataFrame:
     """Return a row for each result. A schedule has its start under its own name, and a column for each other part."""
-    rows = []
+    rows, learners = [], learners_of(results.summary)
+    own = [name for each in learners for name in each.own_settings]
     for number, result in enumerate(results.summary["results"]):
         row: dict[str, Any] = {"result": number, "learner": result["learner_number"], "label": results.names[number]}
         settings = SWITCHED_OFF | result["point"] | result["learner"]
-        for name in dict.fromkeys(["algorithm", *LEARNER_SETTINGS, *results.summary["sweep"]]):
+        for name in dict.fromkeys(["algorithm", *LEARNER_SETTINGS, *own, *results.summary["sweep"]]):
             if not name.endswith(".start"):
                 row[name.replace(".", "_")] = _cell(settings.get(target_of(name) if "." in name else name), name)
         rows.append(row)

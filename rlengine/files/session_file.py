@@ -15,6 +15,7 @@ from rlengine.files.text import text_of
 from rlengine.inputs import Count, DescribedAs, Flag, InputError, Spec, Whole, from_json, inside, parse
 from rlengine.learning.learner import Learner
 from rlengine.long_text import to_json
+from rlengine.own_rules.recording import as_shown
 from rlengine.pauses import pause
 from rlengine.runs.interventions import MAX_SIDES, Edit, Intervention
 from rlengine.runs.moves import moves
@@ -111,7 +112,7 @@ _SESSION_FILE, _RECORDING_FILE = TypeAdapter(SessionFile), TypeAdapter(Recording
 
 def session_bytes(run: Run | Recording) -> bytes:
     """Return the content of the session file of a run or a recording."""
-    if isinstance(run, Recording):
+    if isinstance(run := as_shown(run) if isinstance(run, Run) else run, Recording):
         return _recording_bytes(run, [])
     if isinstance(run, RecordedRun):
         return _recording_bytes(run.recording, run.rivals)

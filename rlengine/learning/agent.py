@@ -16,6 +16,7 @@ from rlengine.learning.entry_points import learn, learn_watched
 from rlengine.learning.exploration import Method
 from rlengine.learning.learner import Learner
 from rlengine.learning.loop import Debugging
+from rlengine.learning.own_code import FIRST_Q, RHO
 from rlengine.learning.q_table import QTable, mark_greedy, rank_all
 from rlengine.learning.records import EMPTY, STEPS_IN_DETAIL, UPDATE, Choice, Journal
 from rlengine.learning.reference import LARGEST, MEAN
@@ -44,7 +45,7 @@ class Agent:
         """An agent at step 0. `field` is what an error calls the learner."""
         table = task.table
         self.task, self.learner, self.rule = task, learner, learner.rule(table, field)
-        self.memory = memories.blank(task, self.rule)
+        self.memory = memories.blank(task, self.rule, learner.own_memory())
         self.journal = EMPTY
         """The latest steps, oldest first."""
         self.last_task, self.last_learner = task, learner
@@ -53,7 +54,11 @@ class Agent:
         begin(self.cursor, self.rule, task.sampler, seed)
         self.cursor["rho"] = learner.initial_rho
         self.reset_time_scale()
-        if isinstance(learner.initial_q, dict):
+        if learner.is_own:
+            self.cursor["rho"] = self.q_table.own[RHO]
+            self.entries["q"] = self._own_q[table.pair_state, table.pair_action]
+            rank_all(self.q_table)
+        elif isinstance(learner.initial_q, dict):
             self.set_q(table.by_number(learner.initial_q, f"{field}.initial_q"), field=field)
         else:
             self.set_q({}, add=learner.initial_q, field=field)
@@ -131,13 +136,13 @@ class Agent:
     @property
     def nbytes(self) -> int:
         """Roughly the memory that a copy takes."""
-        updates = RECENT + STEPS_IN_DETAIL * self.changes_per_step
+        updates = RECENT + STEPS_IN_DETAIL * (self.rule.planning + self._most_traced(_STEPS_FORESEEN))
         return sum(array.nbytes for array in memories.arrays_of(self.memory)) + updates * UPDATE.itemsize + 4096
 
     @property
     def changes_per_step(self) -> int:
         """The most entries that one of the next few thousand steps can change."""
-        return 1 + self.rule.planning + self._most_traced(_STEPS_FORESEEN)
+        return self._most_changes(_STEPS_FORESEEN)
 
     @property
     def cost_per_step(self) -> int:
@@ -146,12 +151,19 @@ class Agent:
         read = table.most_actions if self._weighs_all_actions else min(table.most_actions, MOST_ACTIONS_SEARCHED)
         if rule.target == Target.ALL_OUTCOMES:
             read += len(table.reward) // table.pair_count
-        return (1 + rule.planning) * (1 + read // _ENTRIES_READ_PER_UPDATE) + self._most_traced(_STEPS_FORESEEN)
+        return (
+            (1 + rule.planning) * (1 + read // _ENTRIES_READ_PER_UPDATE)
+            + self._most_traced(_STEPS_FORESEEN)
+            + rule.own.cost
+        )
 
     @property
     def _weighs_all_actions(self) -> bool:
         exploration, target = self.rule.exploration, self.rule.target
         return exploration.method != Method.EPSILON_GREEDY or target in (Target.EXPECTATION, Target.OTHER_TABLE)
+
+    def _most_changes(self, steps: int) -> int:
+        return len(self.entries) if self.rule.own.update else 1 + self.rule.planning + self._most_traced(steps)
 
     def _most_traced(self, steps: int) -> int:
         """The most entries that can have a trace at once, within the next `steps` steps."""
@@ -180,7 +192,7 @@ class Agent:
             return Journal.with_room_for(count)
         planned = count * self.rule.planning
         options = 2 * STEPS_IN_DETAIL * self.task.table.most_actions if self._weighs_all_actions else 0
-        changes = count * (1 + self._most_traced(count)) + planned
+        changes = count * self._most_changes(count)
         return Journal.with_room_for(count, changes=changes, planned=planned, options=options)
 
     def learn(
@@ -200,10 +212,11 @@ class Agent:
         if recorded is not None:
             self.memory = memories.with_room_for(self.memory, recorded[:count])
         arguments = (self.rule, self.task.sampler, self.memory, int(count))
-        if journal is None and recorded is None and stop is None:
-            return Status(_learn(*arguments, NONE))
-        debugging = Debugging(EMPTY.updates if recorded is None else recorded, journal or EMPTY, stop or _NO_BREAKPOINT)
-        return Status(_learn_watched(*arguments, debugging))
+        with self.learner.running(self.memory, self.task.table):
+            if journal is None and recorded is None and stop is None:
+                return Status(_learn(*arguments, NONE))
+            transitions = EMPTY.updates if recorded is None else recorded
+            return Status(_learn_watched(*arguments, Debugging(transitions, journal or EMPTY, stop or _NO_BREAKPOINT)))
 
     def choose(self, action: str) -> None:
         """Take this action in the next step, if it is legal here."""
@@ -234,11 +247,19 @@ class Agent:
             two_tables += add
         if not (np.isfinite(q).all() and np.isfinite(two_tables).all()):
             raise InputError("add_to_q", "Q would overflow")
+        if self.learner.is_own:
+            self._own_q[self.task.table.pair_state, self.task.table.pair_action] = q
         rank_all(self.q_table)
         self._read_off_rho(reference_before, field)
 
     def reset_time_scale(self) -> None:
         self.cursor["time_scale"] = UNKNOWN if self.rule.measures_time_scale else self.learner.fixed_time_scale
+
+    @property
+    def _own_q(self) -> Floats:
+        """Q as a user's own rule has it: states × actions."""
+        states, actions = len(self.rankings), self.rule.own.actions
+        return self.q_table.own[FIRST_Q : FIRST_Q + states * actions].reshape(states, actions)
 
     def _reference_value(self) -> float:
         """What RVI Q reads its ρ from; 0 for other algorithms."""

@@ -30,6 +30,8 @@ class Cursor:
     """What those traces are multiplied by before they are next used."""
     tried_count: int
     """How many pairs the planner's model knows."""
+    longest_shelf: int
+    """The most outcomes that it knows for one pair."""
     coins_tossed: int
     """By Double Q, one for each update."""
     largest_q: float

@@ -1,6 +1,8 @@
 """Random numbers as a function of the seed and the step, so that stepping in batches cannot change a run.
 
 These streams are a storage format. A new use of randomness needs a new stream, and must leave these as they are.
+`tests/engine/test_storage_format.py` pins them. Arithmetic is modulo 2⁶⁴. A decision reads 32 bits, so probabilities
+have a resolution of about 2⁻³².
 """
 
 from typing import TypeAlias
@@ -13,7 +15,10 @@ Bits: TypeAlias = np.uint64
 """64 random bits. They serve for two decisions: `pick` reads the high half, and `is_below` the low half."""
 
 GOLDEN_RATIO = Bits(0x9E3779B97F4A7C15)
-_PLANNING, _COINS, _UNTAKEN = Bits(1), Bits(2), Bits(3)
+_PLANNING, _COINS, _UNTAKEN, _OWN = map(
+    Bits, (0x243F6A8885A308D3, 0x13198A2E03707344, 0xA4093822299F31D0, 0x082EFA98EC4E6C89)
+)
+"""Each turns a run's key into that of another stream. They are the first digits of π."""
 
 
 @inlined
@@ -60,8 +65,19 @@ def untaken_bits(key: Bits, step: int) -> Bits:
 
 
 @inlined
+def own_key(key: Bits) -> float:
+    """For a user's own rule, which keeps its numbers as floats: as much of the key as one holds."""
+    return float(signed(key >> Bits(11)))
+
+
+@inlined
+def own_uniform(key: float, drawn: float) -> float:
+    return signed(_stream(Bits(key), _OWN, signed(drawn)) >> Bits(11)) / 2.0**53
+
+
+@inlined
 def _stream(key: Bits, name: Bits, count: int) -> Bits:
-    return mix(mix(key ^ name) + Bits(count) * GOLDEN_RATIO)
+    return mix((key ^ name) + Bits(count) * GOLDEN_RATIO)
 
 
 @inlined

@@ -24,7 +24,10 @@ def learn(rule: Rule, sampler: Sampler, memory: Memory, count: int, last_episode
     """
     powers = remembered_powers(_powers_used(rule, count))
     if _has_usual_settings(rule, memory):
-        if _plans(memory):
+        if rule.own.update:
+            if rule.target == Target.MAXIMUM and not _plans(memory):
+                return take_steps(rule, sampler, memory, powers, count, last_episode, None)
+        elif _plans(memory):
             if rule.target == Target.MAXIMUM:
                 return take_steps(rule, sampler, memory, powers, count, last_episode, None)
         elif rule.target <= Target.NEXT_ACTION:
@@ -41,7 +44,8 @@ def learn(rule: Rule, sampler: Sampler, memory: Memory, count: int, last_episode
 @compiled
 def learn_watched(rule: Rule, sampler: Sampler, memory: Memory, count: int, debugging: Debugging) -> int:
     """Like `learn`, with a journal, a breakpoint, and perhaps recorded transitions."""
-    powers, is_usual = remembered_powers(_powers_used(rule, count)), _has_usual_settings(rule, memory)
+    powers = remembered_powers(_powers_used(rule, count))
+    is_usual = _has_usual_settings(rule, memory) and not rule.own.update
     if is_usual and not _plans(memory) and rule.target <= Target.NEXT_ACTION and not len(debugging.journal.options):
         return take_steps(rule, sampler, memory, powers, count, NONE, debugging)
     return take_steps(rule, sampler, memory, powers, count, NONE, debugging)

@@ -2,10 +2,11 @@
 
 import sys
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias
 
+import numpy as np
 from pydantic import Discriminator, Field, Tag, TypeAdapter
 
 from rlengine.arrays import Floats
@@ -25,6 +26,8 @@ from rlengine.inputs import (
 from rlengine.learning.algorithms import ALGORITHMS, EXPLORATION_SETTINGS, Algorithm, AlgorithmName
 from rlengine.learning.draws import threshold
 from rlengine.learning.exploration import Exploration, Method
+from rlengine.learning.loop import Memory
+from rlengine.learning.own_code import NO_OWN_CODE
 from rlengine.learning.reference import LARGEST, MEAN
 from rlengine.learning.rule import Gate, RhoError, Rule
 from rlengine.learning.schedules import Decay, NotNegative, Per, ScheduleSpec, TemperatureSpec, schedule_of
@@ -123,6 +126,16 @@ class Learner(Spec):
         return ALGORITHMS[self.algorithm]
 
     @property
+    def is_own(self) -> bool:
+        """Whether it is a user's own rule."""
+        return False
+
+    @property
+    def own_settings(self) -> tuple[str, ...]:
+        """The names of the settings that a user's own rule has declared."""
+        return ()
+
+    @property
     def applicable(self) -> tuple[str, ...]:
         """The names of the settings that it takes, with its algorithm and its way to explore."""
         return _applicable(self.algorithm, self.exploration)
@@ -135,6 +148,10 @@ class Learner(Spec):
     def fixed_time_scale(self) -> float:
         """The stated time scale, or else 1. A learner that counts decisions has no use for one."""
         return self.time_scale if self.time_scale != "auto" and self.clock == "time" else 1.0
+
+    def value_of(self, name: str) -> Any:
+        """The value of one of its settings."""
+        return getattr(self, name)
 
     def settings(self) -> dict[str, Any]:
         """The settings in force, as JSON would hold them. They make the same learner again, whatever the defaults."""
@@ -182,6 +199,10 @@ class Learner(Spec):
             raise InputError(f"{field}.planning", cause)
         return parse(LEARNER, merged, field)
 
+    def changed_by(self, changes: Mapping[str, Any], field: str = "learner") -> "Learner":
+        """This learner with some settings changed."""
+        return parse(LEARNER, changes, field).with_defaults_from(self.named(), field)
+
     @property
     def gamma_follows_time_scale(self) -> bool:
         """Whether γ is the default of a learner with a ρ. That γ is per time scale, to suit any unit of time."""
@@ -216,6 +237,14 @@ class Learner(Spec):
         """This learner with a time scale of 1 in place of `auto`."""
         return self.model_copy(update={"time_scale": 1.0}) if self.has_auto_time_scale else self
 
+    def own_memory(self) -> Floats:
+        """What a user's own rule keeps, as it is at step 0."""
+        return np.zeros(0)
+
+    def running(self, memory: Memory, table: Table) -> AbstractContextManager[None]:
+        """To be entered around each call of the loop, for a user's own rule to find its agent."""
+        return nullcontext()
+
     def rule(self, table: Table, field: str = "learner") -> Rule:
         """The settings as the loop reads them."""
         traits, reference = self.traits, LARGEST if self.reference == "max" else MEAN
@@ -242,6 +271,7 @@ class Learner(Spec):
             timed=timed,
             measures_time_scale=timed and self.has_auto_time_scale,
             reference=reference,
+            own=NO_OWN_CODE,
             reference_weight=1 / (self.fixed_time_scale * (table.pair_count if reference == MEAN else 1)),
         )
 

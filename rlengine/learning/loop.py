@@ -5,16 +5,17 @@ from typing import NamedTuple
 from rlengine.arrays import NONE, Floats, Records
 from rlengine.compiled import inlined, signed, unsigned
 from rlengine.learning.cursor import Cursor
-from rlengine.learning.draws import planning_bits
 from rlengine.learning.eligibility import eligible_at
 from rlengine.learning.options import note_options
-from rlengine.learning.planning import Model, recall, remember
+from rlengine.learning.own_code import begin_own_step, mirror, mirror_all, own_updates, write_own_changes
+from rlengine.learning.planning import Model, draw_experience, recall, remember
 from rlengine.learning.q_table import QTable, entry_of, has_tie, restore_q
 from rlengine.learning.records import (
     STEPS_IN_DETAIL,
     Change,
     Journal,
     QUpdate,
+    RhoUpdate,
     Transition,
     append_change,
     ends_episode,
@@ -62,6 +63,8 @@ def take_steps(
     step, state, rho, time_scale = cursor.step, cursor.state, cursor.rho, cursor.time_scale
     status, changes_written, options_written = Status.FINISHED, 0, 0
     for done in range(count):
+        if rule.own.update:
+            begin_own_step(table, cursor, step + 1, rho)
         if debugging is not None and len(debugging.recorded):
             record = debugging.recorded[unsigned(done)]
             transition = read_transition(record, step + 1, signed(record.choice))
@@ -74,11 +77,7 @@ def take_steps(
             options = debugging.journal.options
             options_written = note_options(options, options_written, rule.exploration, table, cursor, transition)
 
-        if rule.target == Target.ALL_OUTCOMES:
-            q_update = back_up(rule, sampler, table, powers, transition)
-        else:
-            q_update = update_q(rule, table, cursor, powers, rho, transition)
-        rho_update = update_rho(rule, table, cursor, rho, time_scale, transition, q_update)
+        q_update, rho_update = update(rule, sampler, memory, powers, rho, time_scale, transition)
 
         reward, time = cursor.reward + transition.reward, cursor.time + transition.duration
         if overflows(q_update.q_after, rho_update.rho_after, reward, time):
@@ -105,7 +104,11 @@ def take_steps(
             if len(journal.updates):
                 write_update(journal.updates[unsigned(done)], transition, q_update, rho_update)
             if len(journal.changes):
-                changes_written = write_changes(journal, done, changes_written, rule, memory, transition, q_update)
+                changes_written = write_changes(
+                    journal, done, changes_written, rule, sampler, memory, transition, q_update
+                )
+            if rule.own.update:
+                mirror(rule.own, sampler, table, transition.state)
             if is_met(debugging.stop, transition, q_update, rho_update, was_tied != has_tie(table, transition.state)):
                 status = Status.STOPPED
                 break
@@ -114,7 +117,24 @@ def take_steps(
             break
 
     cursor.step, cursor.state, cursor.rho, cursor.time_scale = step, state, rho, time_scale
+    if rule.own.update:
+        mirror_all(rule.own, sampler, table)
     return status.value
+
+
+@inlined
+def update(
+    rule: Rule, sampler: Sampler, memory: Memory, powers: Floats, rho: float, time_scale: float, transition: Transition
+) -> tuple[QUpdate, RhoUpdate]:
+    """Learn from a step's transition: move Q, and then ρ."""
+    cursor, table = memory.cursors[0], memory.table
+    if rule.own.update:
+        return own_updates(rule.own, sampler, table, cursor, rule.timed, rho, transition)
+    if rule.target == Target.ALL_OUTCOMES:
+        q_update = back_up(rule, sampler, table, powers, transition)
+    else:
+        q_update = update_q(rule, table, cursor, powers, rho, transition)
+    return q_update, update_rho(rule, table, cursor, rho, time_scale, transition, q_update)
 
 
 @inlined
@@ -130,8 +150,9 @@ def plan(
 ) -> tuple[float, float, bool]:
     """Dyna: make a step's planning updates. Returns ρ, the time scale, and whether the numbers stayed finite."""
     cursor, table = memory.cursors[0], memory.table
-    for number in range(rule.planning):
-        transition = recall(memory.model, cursor, step, planning_bits(cursor.key, step, number))
+    draw_experience(memory.model, cursor, step)
+    for number in range(len(memory.model.drawn)):
+        transition = recall(memory.model, step, number)
         q_update = update_q(rule, table, cursor, powers, rho, transition)
         rho_update = update_rho(rule, table, cursor, rho, time_scale, transition, q_update)
         if overflows(q_update.q_after, rho_update.rho_after, 0.0, 0.0):
@@ -147,10 +168,19 @@ def plan(
 
 @inlined
 def write_changes(
-    journal: Journal, done: int, written: int, rule: Rule, memory: Memory, transition: Transition, q: QUpdate
+    journal: Journal,
+    done: int,
+    written: int,
+    rule: Rule,
+    sampler: Sampler,
+    memory: Memory,
+    transition: Transition,
+    q: QUpdate,
 ) -> int:
     """List a step's changes: to its own entry, by traces, and by planning. Returns how many are then written."""
     step = transition.step
+    if rule.own.update:
+        return write_own_changes(rule.own, sampler, memory.table, journal, step, written)
     written = append_change(journal.changes, written, Change(step, transition.pair, q.q_before, q.q_after))
     for place in range(traced_by(rule, memory.cursors[0], transition)):
         each = eligible_at(memory.table, place)

@@ -4,23 +4,23 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from rlengine.arrays import Records
+from rlengine.arrays import Floats, Records
 from rlengine.learning.cursor import CURSOR
 from rlengine.learning.eligibility import ELIGIBLE
 from rlengine.learning.loop import Memory
-from rlengine.learning.planning import NO_MODEL, SEEN, SHELF, TRIED, Model, with_room
+from rlengine.learning.planning import DRAWN, NO_MODEL, SEEN, SHELF, TRIED, Model, with_room
 from rlengine.learning.q_table import ENTRY, RANKING, QTable
 from rlengine.learning.rule import Rule, Target
 from rlengine.learning.tournament import MATCHES_PER_PAIR, MOST_ACTIONS_SEARCHED, STANDING
 from rlengine.tasks.task import Task
 
 _FLOAT = np.dtype(float)
-MEMORY_DTYPES = (CURSOR, ENTRY, RANKING, STANDING, _FLOAT, ELIGIBLE, _FLOAT, TRIED, SHELF, SEEN)
+MEMORY_DTYPES = (CURSOR, ENTRY, RANKING, STANDING, _FLOAT, ELIGIBLE, _FLOAT, _FLOAT, TRIED, SHELF, SEEN, DRAWN)
 """Of the arrays that `arrays_of` lists."""
 
 
-def blank(task: Task, rule: Rule) -> Memory:
-    """All zeros. The rankings are not yet worked out."""
+def blank(task: Task, rule: Rule, own: Floats) -> Memory:
+    """All zeros, but for the agent of a user's `own` rule. The rankings are not yet worked out."""
     pairs, states = task.table.pair_count, len(task.table.states)
     table = QTable(
         entries=np.zeros(pairs, ENTRY),
@@ -29,6 +29,7 @@ def blank(task: Task, rule: Rule) -> Memory:
         two_tables=np.zeros(2 * pairs if rule.target == Target.OTHER_TABLE else 0),
         eligible=np.zeros(0, ELIGIBLE),
         swept_values=np.zeros(states if rule.target == Target.ALL_OUTCOMES else 0),
+        own=own,
     )
     table.rankings["first"], table.rankings["end"] = task.table.pair_start[:-1], task.table.pair_start[1:]
     return fitted(Memory(np.zeros(1, CURSOR), table, NO_MODEL), task, rule)
@@ -42,6 +43,7 @@ def fitted(memory: Memory, task: Task, rule: Rule) -> Memory:
         cursors["eligible_count"] = 0
     if rule.planning or len(model.shelves):
         model = with_room(model, task.sampler.spans["count"].astype(np.int64))
+        model = model._replace(drawn=np.zeros(rule.planning, DRAWN))
     return Memory(cursors, table, model)
 
 

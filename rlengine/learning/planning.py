@@ -11,7 +11,7 @@ import numpy as np
 from rlengine.arrays import NONE, Ints, Records
 from rlengine.compiled import Int32, dtype_of, inlined, signed, subroutine, unsigned
 from rlengine.learning.cursor import Cursor
-from rlengine.learning.draws import Bits, mix, pick, uniform
+from rlengine.learning.draws import Bits, mix, pick, planning_bits, uniform
 from rlengine.learning.records import Choice, Transition
 from rlengine.tasks.sampling import Sampler
 
@@ -29,18 +29,37 @@ class Shelf:
     first: int
     count: Int32
     room: Int32
+    times: int
+    """How often the pair was tried."""
 
 
 class Seen:
     reward: float
     duration: float
-    times_so_far: int
-    """How often this outcome and those before it on the shelf were seen."""
+    times_before: int
+    """How often the outcomes before it on the shelf were seen."""
     next_state: Int32
     terminated: bool
 
 
-TRIED, SHELF, SEEN = dtype_of(Tried), dtype_of(Shelf), dtype_of(Seen)
+class Experience(NamedTuple):
+    next_state: int
+    reward: float
+    duration: float
+    terminated: bool
+
+
+class Drawn:
+    """What one planning update will learn from."""
+
+    state: Int32
+    pair: Int32
+    seen: int
+    """The outcome's place in `Model.seen`."""
+    resume_state: int
+
+
+TRIED, SHELF, SEEN, DRAWN = dtype_of(Tried), dtype_of(Shelf), dtype_of(Seen), dtype_of(Drawn)
 
 
 class Model(NamedTuple):
@@ -49,15 +68,17 @@ class Model(NamedTuple):
     shelves: Records
     """One for each pair. One more, the last, holds the states that the run has restarted in after an end."""
     seen: Records
+    drawn: Records
+    """One for each of a step's planning updates."""
 
 
-NO_MODEL = Model(np.zeros(0, TRIED), np.zeros(0, SHELF), np.zeros(0, SEEN))
+NO_MODEL = Model(np.zeros(0, TRIED), np.zeros(0, SHELF), np.zeros(0, SEEN), np.zeros(0, DRAWN))
 
 
 def with_room(model: Model, more: Ints) -> Model:
     """The model, or a larger copy, with room for `more` new outcomes on each shelf."""
     if not len(model.shelves):
-        model = Model(np.zeros(len(more) - 1, TRIED), np.zeros(len(more), SHELF), model.seen)
+        model = model._replace(tried=np.zeros(len(more) - 1, TRIED), shelves=np.zeros(len(more), SHELF))
     old, counts = model.shelves, model.shelves["count"].astype(np.int64)
     if (is_full := counts + more > old["room"]).any():
         shelves = old.copy()
@@ -66,7 +87,7 @@ def with_room(model: Model, more: Ints) -> Model:
         on_shelf = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
         seen = np.zeros(rooms.sum(), SEEN)
         seen[np.repeat(shelves["first"], counts) + on_shelf] = model.seen[np.repeat(old["first"], counts) + on_shelf]
-        return Model(model.tried, shelves, seen)
+        return model._replace(shelves=shelves, seen=seen)
     return model
 
 
@@ -76,60 +97,87 @@ def remember(model: Model, sampler: Sampler, cursor: Cursor, step: Transition) -
         tried: Tried = model.tried[cursor.tried_count]
         tried.state, tried.pair = step.state, step.pair
         cursor.tried_count += 1
-    _count(model, sampler, step.pair, step.next_state, step.reward, step.duration, step.terminated)
+    _count(model, sampler, cursor, step.pair, Experience(step.next_state, step.reward, step.duration, step.terminated))
     if step.terminated:
-        _count(model, sampler, len(model.shelves) - 1, step.resume_state, 0.0, 0.0, False)
+        _count(model, sampler, cursor, len(model.shelves) - 1, Experience(step.resume_state, 0.0, 0.0, False))
+
+
+@subroutine
+def draw_experience(model: Model, cursor: Cursor, step: int) -> None:
+    """Fill `model.drawn`: each with a tried pair, drawn uniformly, and one of its outcomes, by how often it was seen.
+
+    They are drawn ahead of the updates, so that the processor can work on several at once.
+    """
+    key, tried_count, longest = cursor.key, cursor.tried_count, cursor.longest_shelf
+    for number in range(len(model.drawn)):
+        bits, drawn = planning_bits(key, step, number), _drawn(model, number)
+        tried: Tried = model.tried[unsigned(pick(bits, tried_count))]
+        place = _draw(model, signed(tried.pair), longest, bits)
+        drawn.state, drawn.pair, drawn.seen = tried.state, tried.pair, place
+        if _seen(model, place).terminated:
+            place = _draw(model, len(model.shelves) - 1, longest, mix(bits))
+        drawn.resume_state = _seen(model, place).next_state
 
 
 @inlined
-def recall(model: Model, cursor: Cursor, step: int, bits: Bits) -> Transition:
-    """A tried pair, drawn uniformly, with one of its outcomes, drawn by how often it was seen."""
-    tried: Tried = model.tried[unsigned(pick(bits, cursor.tried_count))]
-    seen = _draw(model, signed(tried.pair), bits)
-    resume_state = _draw(model, len(model.shelves) - 1, mix(bits)).next_state if seen.terminated else seen.next_state
+def recall(model: Model, step: int, number: int) -> Transition:
+    """The transition for one of a step's planning updates, as `draw_experience` drew it."""
+    drawn = _drawn(model, number)
+    seen = _seen(model, drawn.seen)
     return Transition(
         step=step,
-        state=signed(tried.state),
-        pair=signed(tried.pair),
+        state=signed(drawn.state),
+        pair=signed(drawn.pair),
         choice=Choice.PLANNED.value,
         reward=seen.reward,
         duration=seen.duration,
         next_state=signed(seen.next_state),
         terminated=seen.terminated,
         truncated=False,
-        resume_state=signed(resume_state),
+        resume_state=drawn.resume_state,
         next_pair=NONE,
     )
 
 
 @inlined
-def _count(model: Model, sampler: Sampler, number: int, state: int, reward: float, duration: float, ends: bool) -> None:
+def _count(model: Model, sampler: Sampler, cursor: Cursor, number: int, outcome: Experience) -> None:
     shelf: Shelf = model.shelves[number]
-    end = shelf.first + shelf.count
+    end, shelf.times = shelf.first + shelf.count, shelf.times + 1
     # In a log, every reward may be a new one. So only as many are searched as a simulated pair can have.
     searched = min(shelf.count, max(signed(sampler.spans[number].count), _LEAST_SEARCHED))
     for place in range(end - searched, end):
-        seen: Seen = model.seen[place]
-        if seen.next_state == state and seen.reward == reward and seen.duration == duration and seen.terminated == ends:
-            for later in range(place, end):
-                model.seen[later].times_so_far += 1
+        seen = _seen(model, place)
+        if Experience(signed(seen.next_state), seen.reward, seen.duration, seen.terminated) == outcome:
+            for later in range(place + 1, end):
+                _seen(model, later).times_before += 1
             return
     if shelf.count == shelf.room:
         raise IndexError("the model was not given room for this outcome")
-    seen = model.seen[end]
-    seen.next_state, seen.reward, seen.duration, seen.terminated = state, reward, duration, ends
-    seen.times_so_far = 1 + (model.seen[end - 1].times_so_far if shelf.count else 0)
-    shelf.count += 1
+    seen = _seen(model, end)
+    seen.next_state, seen.reward, seen.duration, seen.terminated = outcome
+    seen.times_before, shelf.count = shelf.times - 1, shelf.count + 1
+    cursor.longest_shelf = max(cursor.longest_shelf, shelf.count)
 
 
 @inlined
-def _draw(model: Model, number: int, bits: Bits) -> Seen:
+def _draw(model: Model, number: int, longest: int, bits: Bits) -> int:
+    """A binary search. It takes as many rounds on every shelf, so it has no branch that cannot be predicted."""
     shelf: Shelf = model.shelves[unsigned(number)]
-    place, left = shelf.first, signed(shelf.count)
-    drawn = signed(uniform(bits) * model.seen[unsigned(place + left - 1)].times_so_far)
-    while left > 1:  # A binary search, without a branch that the processor could not predict.
-        half = left // 2
-        place += half * (model.seen[unsigned(place + half - 1)].times_so_far <= drawn)
-        left -= half
+    place, left, time = shelf.first, signed(shelf.count), signed(uniform(bits) * shelf.times)
+    while longest > 1:
+        half = left >> 1
+        place += half & ((_seen(model, place + half).times_before - time - 1) >> 63)  # If times_before <= time.
+        left, longest = left - half, longest - (longest >> 1)
+    return place
+
+
+@inlined
+def _seen(model: Model, place: int) -> Seen:
     seen: Seen = model.seen[unsigned(place)]
     return seen
+
+
+@inlined
+def _drawn(model: Model, number: int) -> Drawn:
+    drawn: Drawn = model.drawn[unsigned(number)]
+    return drawn

@@ -55,6 +55,8 @@ class QTable(NamedTuple):
     """The entries that have an eligibility trace; see `eligibility.py`."""
     swept_values: Floats
     """For value iteration: each state's value when the present sweep began."""
+    own: Floats
+    """The agent of a user's own rule; see `own_code.py`."""
 
 
 @inlined

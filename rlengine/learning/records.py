@@ -1,5 +1,7 @@
 """What a step is made of: one transition, what the rule made of it, and a list of changes to Q."""
 
+import bisect
+import operator
 from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, cast
@@ -156,7 +158,8 @@ class Journal(NamedTuple):
 
 
 def _written(details: Records) -> Records:
-    return details[: np.count_nonzero(details["step"])] if len(details) else details
+    """There may be far more room than was used, so this does not read it all."""
+    return details[: bisect.bisect(details["step"], False, key=operator.not_)] if len(details) else details
 
 
 def _since(details: Records, step: int) -> Records:

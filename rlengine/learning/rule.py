@@ -17,6 +17,7 @@ from rlengine.learning.double_q import picked_by, q_in, set_q_in, valued_by_othe
 from rlengine.learning.draws import Bits, coin_bits
 from rlengine.learning.eligibility import spread_credit
 from rlengine.learning.exploration import Decision, Exploration, expected_q
+from rlengine.learning.own_code import OwnCode
 from rlengine.learning.q_table import QTable, entry_of, max_q, ranking_of, set_q
 from rlengine.learning.records import Choice, QUpdate, RhoUpdate, Transition, ends_episode, onward_state
 from rlengine.learning.reference import LARGEST, MEAN, change_in, follow_largest
@@ -108,6 +109,8 @@ class Rule(NamedTuple):
     """The pair that ρ is read off, or `MEAN` or `LARGEST`."""
     reference_weight: float
     """What a change of 1 in such an entry adds to ρ."""
+    own: OwnCode
+    """A user's own rule, which takes the place of all that follows here."""
 
 
 @inlined

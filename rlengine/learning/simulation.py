@@ -5,6 +5,7 @@ from rlengine.compiled import compiled, inlined, prefetch, signed, unsigned
 from rlengine.learning.cursor import Cursor
 from rlengine.learning.draws import Bits, choice_bits, is_below, key_of, mix, pick, untaken_bits, world_bits
 from rlengine.learning.exploration import Decision, explore
+from rlengine.learning.own_code import OVERFLOWED, TROUBLE, mirror, own_choice
 from rlengine.learning.q_table import QTable, ranking_of
 from rlengine.learning.records import Transition
 from rlengine.learning.rule import Rule, Target, next_decision
@@ -27,7 +28,7 @@ def simulate(rule: Rule, sampler: Sampler, table: QTable, cursor: Cursor, step: 
     """Act in `state`, and see what happens."""
     if cursor.pending == NONE:
         decision = Decision(state, step - 1, cursor.episodes, NONE)
-        pair, choice = explore(rule.exploration, table, decision, choice_bits(cursor.key, step))
+        pair, choice = _choose(rule, sampler, table, decision, choice_bits(cursor.key, step))
     else:
         pair, choice = cursor.pending, cursor.pending_choice
 
@@ -44,8 +45,18 @@ def simulate(rule: Rule, sampler: Sampler, table: QTable, cursor: Cursor, step: 
         # As in the book, a′ is chosen before the update.
         decision = next_decision(cursor, Transition(*happened, NONE))
         bits = untaken_bits(cursor.key, step) if truncated else choice_bits(cursor.key, step + 1)
-        next_pair, cursor.pending_choice = explore(rule.exploration, table, decision, bits)
+        next_pair, cursor.pending_choice = _choose(rule, sampler, table, decision, bits)
     return Transition(*happened, next_pair)
+
+
+@inlined
+def _choose(rule: Rule, sampler: Sampler, table: QTable, decision: Decision, bits: Bits) -> tuple[int, int]:
+    if rule.own.update:
+        if not mirror(rule.own, sampler, table, decision.state):
+            table.own[TROUBLE] = OVERFLOWED
+        if rule.own.choose:
+            return own_choice(rule.own, sampler, table, decision.state)
+    return explore(rule.exploration, table, decision, bits)
 
 
 @inlined

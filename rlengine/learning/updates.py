@@ -16,7 +16,10 @@ _CHOICES = tuple(choice.name.lower() for choice in Choice)
 
 
 class Update(TypedDict):
-    """One step in full. Where the algorithm has no ρ, or no β, those fields are null."""
+    """One step in full. Where the algorithm has no ρ, or no β, those fields are null.
+
+    So are `next_value` and `alpha` for a user's own rule, which does not tell them.
+    """
 
     step: int
     state: str
@@ -27,9 +30,9 @@ class Update(TypedDict):
     next_state: str
     terminated: bool
     restart_state: str | None
-    next_value: float
+    next_value: float | None
     delta: float
-    alpha: float
+    alpha: float | None
     q_before: float
     q_after: float
     beta: float | None
@@ -71,6 +74,8 @@ class Updates:
     def _fields_lacked(self) -> list[str]:
         traits = self.learner.traits
         of_beta, of_rho = ["beta", "rho_delta"], ["time_scale", "rho_before", "rho_after", "rho_updated"]
+        if self.learner.is_own:
+            return ["next_value", "alpha", *of_beta, *([] if traits.has_rho else of_rho)]
         return ([] if traits.learns_rho else of_beta) + ([] if traits.has_rho else of_rho)
 
     def structured(self) -> Records:

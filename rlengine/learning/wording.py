@@ -8,6 +8,7 @@ from rlengine.numerals import significant
 
 SYMBOLS = {"alpha": "α", "beta": "β", "epsilon": "ε", "gamma": "γ", "eta": "η", "trace_decay": "λ"}
 _GATES = {"after": "gate after update", "before": "gate before update", "none": "no gate"}
+_BUILT_IN_WORDS = ("algorithm", "exploration", "clock", "initial_q", "time_limit")
 _EXPLORATIONS = {"epsilon-greedy": "ε-greedy", "softmax": "softmax", "ucb": "UCB"}
 _RHO_ERRORS = {
     "reused": "δ reused",
@@ -19,7 +20,9 @@ _RHO_ERRORS = {
 
 def setting_in_words(learner: Learner, name: str, in_full: bool = False) -> str:
     """Write one of a learner's settings, such as "γ 0.9". `in_full` also says how fast a schedule decays."""
-    value = getattr(learner, name)
+    value = learner.value_of(name)
+    if learner.is_own and name not in _BUILT_IN_WORDS and not isinstance(value, Changing):
+        return f"{SYMBOLS.get(name, name)} {significant(value, 12) if isinstance(value, float) else value}"
     if isinstance(value, Changing):
         return f"{SYMBOLS.get(name, name)} {value.start:.12g}{_course_of(value, in_full)}"
     if name == "planning":
@@ -63,7 +66,7 @@ def differing_settings(learners: Iterable[Learner]) -> dict[str, set[str]]:
     differing: dict[str, set[str]] = {}
     for learner in learners:
         first = firsts.setdefault(learner.algorithm, learner)
-        own = (name for name in learner.traits.settings if getattr(learner, name) != getattr(first, name))
+        own = (name for name in learner.traits.settings if learner.value_of(name) != first.value_of(name))
         differing.setdefault(learner.algorithm, set()).update(own)
     return differing
 

@@ -65,6 +65,15 @@ class Edit(Spec):
 EDIT = TypeAdapter(Edit)
 
 
+class OwnChanges(Learner):
+    """`Edit.learner` for a user's own rule. It may have any settings, so the rule checks them itself."""
+
+    changes: dict[str, Any]
+
+    def named(self) -> dict[str, Any]:
+        return self.changes
+
+
 class Intervention(Spec):
     """An edit made at `step`, or an action chosen there for the step that follows."""
 
@@ -108,10 +117,10 @@ class Setup:
         self.check_side(edit.side)
         task, learners = self.task, list(self.learners)
         if edit.learner:
-            for name in edit.learner.named():
-                if name in FIXED_AT_START:
-                    raise InputError(f"learner.{name}", "it cannot change during a run; start a new one")
-            learners[edit.side] = edit.learner.with_defaults_from(learners[edit.side].named())
+            changes = edit.learner.named()
+            for name in changes.keys() & FIXED_AT_START:
+                raise InputError(f"learner.{name}", "it cannot change during a run; start a new one")
+            learners[edit.side] = learners[edit.side].changed_by(changes)
         if edit.rho is not None and not learners[edit.side].traits.learns_rho:
             raise InputError("rho", f"{learners[edit.side].algorithm} has no ρ of its own to set")
         if edit.task:

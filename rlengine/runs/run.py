@@ -13,14 +13,16 @@ from rlengine.interop.notebooks import Displayable
 from rlengine.interop.progress import holding_interrupts, showing_progress
 from rlengine.learning.agent import Agent
 from rlengine.learning.learner import Learner, LearnerLike, load_learner
+from rlengine.learning.own_code import OwnCodeFailed
 from rlengine.learning.records import UPDATE, joined
 from rlengine.learning.stopping import Status
 from rlengine.learning.updates import Update, Updates
 from rlengine.pauses import pausing
 from rlengine.runs.breakpoints import UNTIL, Stopped, Until
 from rlengine.runs.history import History
-from rlengine.runs.interventions import EDIT, MAX_SIDES, Edit, Intervention, apply
+from rlengine.runs.interventions import EDIT, MAX_SIDES, Edit, Intervention, OwnChanges, apply
 from rlengine.runs.moment import Moment, SideBreakpoint
+from rlengine.runs.own_failures import explained
 from rlengine.runs.sources import Recorded, Simulated
 from rlengine.tasks.kind import Size
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, Task, TaskLike, load_task, recommended_for
@@ -189,7 +191,12 @@ class Run(Displayable):
         given = {name: value for name, value in keywords.items() if value is not None}
         if edit and given:
             raise InputError("edit", "give the changes as one object or as keywords, not both")
-        changes, before = parse(EDIT, edit or given), self.history.setups[-1]
+        before, edit = self.history.setups[-1], edit or given
+        if isinstance(edit, Mapping) and isinstance(edit.get("learner"), Mapping):
+            edited_side = parse(EDIT, {"side": edit.get("side", 0)}).side
+            if any(each.is_own for each in before.learners[edited_side : edited_side + 1]):
+                edit = {**edit, "learner": OwnChanges(changes=edit["learner"])}
+        changes = parse(EDIT, edit)
         before.check_side(changes.side)
         if changes.is_empty:
             return self
@@ -283,10 +290,18 @@ class Run(Displayable):
         # Ctrl+C came between two pauses, so the head may be half moved. Numba can wrap it in a SystemError.
         except (KeyboardInterrupt, SystemError):
             self._replace_head(max(start, self.history.checkpoints.nearest(self.steps).step))
-            if len(self.history.interventions) > self.head.applied:
-                self.history.drop_latest()  # An action that was chosen, and not taken.
+            self._drop_untaken_action()
             raise
+        except OwnCodeFailed as failure:
+            self._replace_head(failure.args[0] - 1)
+            error = explained(failure, self.history, self.seed)
+            self._drop_untaken_action()
+            raise error from None
         return status
+
+    def _drop_untaken_action(self) -> None:
+        if len(self.history.interventions) > self.head.applied:
+            self.history.drop_latest()
 
     def _replace_head(self, step: int) -> None:
         with pausing(None):  # The head is unusable until this replay has replaced it.

@@ -40,6 +40,8 @@ def spec_of(run: Run) -> dict[str, Any]:
     if not isinstance(run.head.source, Simulated):
         raise InputError("run", "its transitions are recorded, so no set-up gives it again")
     start = run.history.setups[0]
+    if any(each.is_own for each in start.learners):
+        raise InputError("run", "it has a user's own rule, which no set-up can hold; its recording can be saved")
     learner, *rivals = (each.settings() for each in start.learners)
     spec = {"task": start.task.spec.as_json(), "learner": learner, "seed": run.seed}
     return spec | ({"rivals": rivals, "shared": run.head.shared} if rivals else {})

@@ -24,6 +24,7 @@ class Sampler(NamedTuple):
     """What a row pays, takes and ends. Rows that agree in these mostly share one."""
     probabilities: Floats
     """Of each row. A pair's slots are its rows, so `own_next` and `own_outcome` also list the outcomes in full."""
+    pair_actions: Ints
 
 
 def build_sampler(table: Table) -> Sampler:
@@ -36,7 +37,9 @@ def build_sampler(table: Table) -> Sampler:
     outcomes = np.empty(len(table.reward), OUTCOME)
     used = _fill_outcomes(slots, outcomes, table.reward, table.duration, table.terminated)
     _fill_aliases(slots, bounds, np.concatenate([table.probability, table.start[starts]]))
-    return Sampler(spans, slots, outcomes[:used].copy(), np.array(table.probability))
+    return Sampler(
+        spans, slots, outcomes[:used].copy(), np.array(table.probability), np.array(table.pair_action, np.int64)
+    )
 
 
 @compiled

@@ -10,7 +10,7 @@ from rlengine.experiments.measures import MEASURE_TITLES, Measure
 from rlengine.experiments.names import learner_names, point_in_words, value_in_words
 from rlengine.experiments.scales import drawable
 from rlengine.experiments.summary import ExperimentSummary
-from rlengine.experiments.sweeps import SETTINGS
+from rlengine.experiments.sweeps import title_of
 
 from ..numbers import fixed, places_for
 from .lines import ChartedResult
@@ -124,8 +124,8 @@ def heat_maps(summary: ExperimentSummary, measure: Measure, best: Collection[int
         if all((learner, x, y) in numbers for x in range(len(columns)) for y in range(len(rows))):
             yield HeatMap(
                 f"{MEASURE_TITLES[measure]}: {name}",
-                SETTINGS[across],
-                SETTINGS[down],
+                title_of(across),
+                title_of(down),
                 [value_in_words(each, labels) for each in columns],
                 [
                     (value_in_words(each, labels), [cell(numbers[learner, x, y]) for x in range(len(columns))])
