@@ -33,7 +33,10 @@ class Settings(BaseSettings):
 
     max_states: PositiveInt = Field(DEFAULT_MAX_SIZE.states, description="States in a task.")
     max_rows: PositiveInt = Field(DEFAULT_MAX_SIZE.rows, description="Outcome rows in a task.")
-    max_steps: PositiveInt = Field(100_000_000, description="Steps in one request.")
+    max_steps: PositiveInt = Field(
+        100_000_000,
+        description="Steps in one request. A costly step, such as one that plans, counts for several.",
+    )
     max_updates: PositiveInt = Field(10_000, description="Updates in one page.")
     max_body_bytes: PositiveInt = Field(100_000_000, description="Bytes in a request's body.")
     max_all_bodies_bytes: PositiveInt = Field(400_000_000, description="Bytes in all large bodies at one time.")

@@ -20,6 +20,7 @@ from .own_rules.learner import rule
 from .runs.entries import entry_history
 from .runs.run import Run
 from .runs.snapshots import snapshot
+from .runs.workings import workings
 from .tasks.presets import GYMNASIUM_TASKS, NAMED_TASKS, PRESETS
 from .tasks.task import Task, load_task
 from .traces import check_log, learn_from
@@ -65,4 +66,5 @@ __all__ = [
     "snapshot",
     "to_gymnasium",
     "traces",
+    "workings",
 ]

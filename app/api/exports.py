@@ -31,7 +31,7 @@ from ..sessions.copies import moment_of, of_history
 from ..sessions.imports import replayed_session
 from ..sessions.replay_lengths import steps_to_walk
 from ..work.animations import animated_gif
-from .history import LearnerAtStep, Stretch, updates_to_download
+from .history import LearnerAtStep, StretchToDownload, updates_to_download
 from .replies import api_router, json_reply, sends
 from .sessions import AtStep, Key, SessionSnapshot, Shown, created_reply
 
@@ -101,7 +101,9 @@ async def download_policy_function(server: Server, key: Key, at: LearnerQuery) -
 
 
 @router.get("/sessions/{id}/updates.json", response_model=AllUpdates, summary="Download past updates as JSON")
-async def download_updates_as_json(server: Server, key: Key, stretch: Annotated[Stretch, Query()]) -> Response:
+async def download_updates_as_json(
+    server: Server, key: Key, stretch: Annotated[StretchToDownload, Query()]
+) -> Response:
     """Streamed, not paged: without a `limit`, all that follow `start`."""
     return streamed(exports.updates_json(await updates_to_download(server, key, stretch)), "updates.json", _JSON)
 

@@ -15,6 +15,7 @@ from rlengine.learning.updates import Update, Updates
 from rlengine.long_text import to_json
 from rlengine.runs.entries import EntryHistory
 from rlengine.runs.interventions import Intervention
+from rlengine.runs.workings import Workings, planning_updates, workings
 from rlengine.tasks.kinds.table import TableSpec
 
 from ..errors import check_limit
@@ -39,6 +40,10 @@ class Stretch(OfSide):
     limit: int | None = Field(None, ge=1, description="Default: 1,000 as JSON; as CSV, all that follow.")
 
 
+class StretchToDownload(Stretch):
+    planned: bool = Field(False, description="The planning updates that followed those steps, in place of the steps.")
+
+
 class LearnerAtStep(OfSide, AtStep):
     """One of a session's learners, at one step."""
 
@@ -46,6 +51,7 @@ class LearnerAtStep(OfSide, AtStep):
 class EntryQuery(LearnerAtStep):
     state: Name
     action: Name
+    planned: int | None = Field(None, ge=0, description="As it stood after so many of the step's planning updates.")
 
 
 class UpdatesPage(TypedDict):
@@ -72,7 +78,7 @@ async def read_updates(server: Server, key: Key, stretch: Annotated[Stretch, Que
     return await server.sessions.use(key, reply)
 
 
-async def updates_to_download(server: Services, key: str, stretch: Stretch) -> Iterator[Updates]:
+async def updates_to_download(server: Services, key: str, stretch: StretchToDownload) -> Iterator[Updates]:
     """Past updates, replayed from a copy of the session so that a slow download does not hold it."""
 
     def copy(turn: Turn) -> Run:
@@ -80,11 +86,12 @@ async def updates_to_download(server: Services, key: str, stretch: Stretch) -> I
         turn.check_replay(min(stretch.start - 1, turn.run.steps))
         return turn.fork()
 
-    return (await server.sessions.use(key, copy)).replay(stretch.start, stretch.limit, stretch.side)
+    batches = (await server.sessions.use(key, copy)).replay(stretch.start, stretch.limit, stretch.side)
+    return planning_updates(batches) if stretch.planned else batches
 
 
 @router.get("/sessions/{id}/updates.csv", **sends("text/csv"), summary="Download past updates")
-async def download_updates(server: Server, key: Key, stretch: Annotated[Stretch, Query()]) -> Response:
+async def download_updates(server: Server, key: Key, stretch: Annotated[StretchToDownload, Query()]) -> Response:
     """The same records, streamed. A name that a spreadsheet would evaluate gets an apostrophe before it."""
     return streamed(updates_csv(await updates_to_download(server, key, stretch)), "updates.csv")
 
@@ -109,8 +116,20 @@ def _table_chunks(task: Task) -> Iterator[bytes]:
 async def read_entry(server: Server, key: Key, query: Annotated[EntryQuery, Query()]) -> Response:
     """Its values so far, its last update, and the entry that this update `read`: ask for that one to go on."""
     return await server.sessions.use(
-        key, lambda turn: json_reply(turn.entry_history(query.state, query.action, query.step, query.side))
+        key,
+        lambda turn: json_reply(turn.entry_history(query.state, query.action, query.step, query.side, query.planned)),
     )
+
+
+@router.get("/sessions/{id}/workings", response_model=Workings, summary="How was this step worked out?")
+async def read_workings(server: Server, key: Key, at: Annotated[LearnerAtStep, Query()]) -> Response:
+    """Why its action was chosen, what its target read, and what traces and planning changed."""
+
+    def reply(turn: Turn) -> Response:
+        turn.check_replay(at.step)
+        return json_reply(workings(turn.run, at.step, at.side, limit=server.settings.max_updates))
+
+    return await server.sessions.use(key, reply)
 
 
 @router.get("/sessions/{id}/interventions", response_model=InterventionsReply, summary="List chosen actions and edits")

@@ -138,7 +138,7 @@ async def take_steps(
             turn.act(steps.action)
         elif steps.until:
             turn.run.check_step(steps.start or 0, "start")
-            within = steps.count or min(_DEFAULT_BOUND, server.settings.max_steps)
+            within = steps.count or min(_DEFAULT_BOUND, turn.most_steps)
             stopped = turn.until(steps.until, within, steps.start)
         else:
             turn.step(steps.count or 1)

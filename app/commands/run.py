@@ -30,22 +30,26 @@ def run(
     exact: Annotated[bool, typer.Option(help="Set the exact answers beside the estimates.")] = True,
     columns: ColumnOption = None,
     json: JsonOption = False,
+    workings: Annotated[bool, typer.Option(help="Print only how the last step was worked out, as JSON.")] = False,
 ) -> None:
     """Learn a task, and show the Q table with the exact truth beside it."""
     from rich.console import Console
     from rich.progress import track
 
-    from rlengine import Run, evaluate, snapshot
+    import rlengine as rl
 
-    learning = Run(read_task_argument(task, columns), read_learner_option(learner), seed)
+    learning = rl.Run(read_task_argument(task, columns), read_learner_option(learner), seed)
     errors = Console(stderr=True)
     parts = range(0, steps, _STEPS_AT_ONCE)
     for done in track(parts, "Learning", console=errors, transient=True, disable=not errors.is_terminal):
         if learning.step(min(_STEPS_AT_ONCE, steps - done)).diverged:
             break
-    evaluation = evaluate(learning) if exact else None
+    if workings:
+        print_json(rl.workings(learning))
+        return
+    evaluation = rl.evaluate(learning) if exact else None
     if json:
-        print_json({**snapshot(learning), "evaluation": evaluation})
+        print_json({**rl.snapshot(learning), "evaluation": evaluation})
     else:
         _print_tables(learning, evaluation)
 

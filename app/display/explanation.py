@@ -2,20 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from rlengine import Learner, Task
 from rlengine.learning.algorithms import TARGET_FORMULAS
 from rlengine.learning.records import UPDATE, Choice
 from rlengine.learning.rule import Target
 from rlengine.numerals import MINUS
+from rlengine.runs.costs import is_plain
+from rlengine.runs.workings import StepRecords, planned_in_last_step, sweep_of
 
 from ..kinds import presenter_of
 from .numbers import fixed, places_for, plain, read
+from .workings import TABLE_NAMES, WorkingTable, working_tables
 
 _VERBS = {Choice.GREEDY: "greedily chose", Choice.EXPLORE: "explored", Choice.MANUAL: "was told to take"}
+_VERBS_BY_EXPLORATION = {"softmax": "drew", "ucb": "chose"}
 
 
 class Term(NamedTuple):
@@ -68,34 +72,76 @@ class Story(NamedTuple):
     duration: str
     next_state: str
     afterword: str
+    kind: Literal["step", "planned", "sweep"] = "step"
 
 
 @dataclass(frozen=True)
 class Explanation:
     story: Story
     lines: list[Equation | Verdict]
+    step: int
+    tables: Sequence[WorkingTable] | None = None
+    """None if the learner never has any."""
+    planned: tuple[int, int] | None = None
+    """For a planning update: its number, and how many followed the step."""
 
 
-def explain(task: Task, learner: Learner, record: Any, leader: str = "") -> Explanation:
-    """Explain `record`, an `UPDATE` that `learner` made. `leader` names another learner that chose its action."""
+def explain_step(records: StepRecords, leader: str = "", planned: int | None = None) -> Explanation:
+    """Explain a learner's latest step with its workings, or the planning update of that number which followed it."""
+    task, learner, update = records.task, records.learner, records.update
+    if planned:
+        updates = planned_in_last_step(records.agent)
+        return replace(explain(task, learner, updates[planned - 1]), planned=(planned, len(updates)))
+    if is_plain(learner):
+        return explain(task, learner, update, leader)
+    own = records.actions[records.actions["pair"] == update["pair"]]
+    picked = float(own[0]["q_second" if update["picked_table"] else "q_first"]) if len(own) else None
+    return replace(explain(task, learner, update, leader, picked), tables=working_tables(records))
+
+
+def explain(task: Task, learner: Learner, record: Any, leader: str = "", picked: float | None = None) -> Explanation:
+    """Explain `record`, an `UPDATE` that `learner` made.
+
+    `leader` names another learner that chose its action. `picked` is the entry in the table that Double Q updated.
+    """
     update = SimpleNamespace(**dict(zip(UPDATE.names or (), record.item(), strict=True)))
-    action = task.table.actions[task.table.pair_action[update.pair]]
-    ending = f"The episode ended, and a new one starts in {task.label(update.resume_state)}."
-    if not update.terminated:
-        ending = "A time limit cut the episode off." if update.truncated else ""
+    arithmetic = _Arithmetic(learner, update, timed=task.table.has_durations and learner.clock == "time")
+    story = _story(task, learner, record, update, leader)
+    if update.choice == Choice.SWEEP:
+        return Explanation(story, arithmetic.backup(), update.step)
+    if learner.traits.target == Target.OTHER_TABLE:
+        return Explanation(story, arithmetic.double_q(picked), update.step)
+    is_after_return = task.table.has_episodes and not learner.traits.has_rho
+    ending_lines = (
+        [Verdict(story.action, arithmetic.greedy("after"))] if is_after_return else arithmetic.rho(story.action)
+    )
+    return Explanation(story, [arithmetic.delta(), arithmetic.q(), *ending_lines], update.step)
+
+
+def _story(task: Task, learner: Learner, record: Any, update: SimpleNamespace, leader: str) -> Story:
+    table, restart = task.table, task.label(update.resume_state)
     story = Story(
         state=task.label(update.state),
-        verb=_verb(learner, update, leader) if has_choice(task, update.state) else "could only take",
-        action=action,
+        verb="",
+        action=table.actions[table.pair_action[update.pair]],
         reward=plain(update.reward),
         duration=plain(update.duration) if update.duration != 1 else "",
         next_state=task.label(update.next_state),
+        afterword="",
+    )
+    if update.choice == Choice.SWEEP:
+        place = f"Sweep {sweep_of(update.step, table):,}, pair {update.pair + 1:,} of {table.pair_count:,}"
+        return story._replace(verb=place, kind="sweep")
+    if update.choice == Choice.PLANNED:
+        ending = f"That ended an episode{f', and one began in {restart}' * learner.traits.restarts}."
+        return story._replace(afterword=ending * update.terminated, kind="planned")
+    ending = f"The episode ended, and a new one starts in {restart}." * update.terminated
+    if update.truncated:
+        ending = f"A time limit cut the episode off: s′ still counts, and a new one starts in {restart}."
+    return story._replace(
+        verb=_verb(learner, update, leader) if has_choice(task, update.state) else "could only take",
         afterword=f"{presenter_of(task).explain_move(record)} {ending}".strip(),
     )
-    arithmetic = _Arithmetic(learner, update, timed=task.table.has_durations and learner.clock == "time")
-    is_after_return = task.table.has_episodes and not learner.traits.has_rho
-    ending_lines = [Verdict(action, arithmetic.greedy("after"))] if is_after_return else arithmetic.rho(action)
-    return Explanation(story, [arithmetic.delta(), arithmetic.q(), *ending_lines])
 
 
 def has_choice(task: Task, state: int) -> bool:
@@ -107,6 +153,8 @@ def has_choice(task: Task, state: int) -> bool:
 def _verb(learner: Learner, update: SimpleNamespace, leader: str) -> str:
     if leader and update.choice != Choice.MANUAL:
         return f"followed {leader} and took"
+    if learner.exploration in _VERBS_BY_EXPLORATION and update.choice != Choice.MANUAL:
+        return _VERBS_BY_EXPLORATION[learner.exploration]
     if learner.traits.on_policy and update.choice == Choice.GREEDY and update.q_before < update.best_before:
         return "had already chosen"  # The action was greedy when Sarsa chose it, one update earlier.
     return _VERBS[update.choice]
@@ -121,19 +169,46 @@ class _Arithmetic:
         # ρ is multiplied by τ, so beside long durations it needs more decimals.
         self.rho_places = self.places + min(max(int(math.log10(update.tau)), 0), 12)
 
-    def delta(self) -> Equation:
+    def delta(self, before: Term | None = None) -> Equation:
+        update = self.update
+        before = before or self._term(MINUS, update.q_before, "Q(s, a)", "entry")
+        return Equation("δ", [*self._target(self._next_label()), before], self._term("", update.delta), self.places)
+
+    def _target(self, next_label: str) -> list[Term]:
         update, terms = self.update, self._reward_less_rho()
         if self.traits.discounts:
             terms.append(_factor(update.discount, "γ^τ" if self.timed else "γ", "+"))
-        terms.append(self._term("×" if self.traits.discounts else "+", update.next_value, self._next_label(), "next"))
-        terms.append(self._term(MINUS, update.q_before, "Q(s, a)", "entry"))
-        return Equation("δ", terms, self._term("", update.delta), self.places)
+        return [*terms, self._term("×" if self.traits.discounts else "+", update.next_value, next_label, "next")]
 
     def q(self) -> Equation:
+        return self._moved("Q", self.update.q_before, self.update.q_after)
+
+    def _moved(self, name: str, before: float, after: float) -> Equation:
         update = self.update
-        before = self._term("", update.q_before, colour="entry")
-        terms = [before, _factor(update.alpha, operator="+"), self._term("×", update.delta)]
-        return Equation("Q(s, a)", terms, self._term("", update.q_after), self.places, "Q + αδ")
+        terms = [self._term("", before, colour="entry"), _factor(update.alpha, "", "+"), self._term("×", update.delta)]
+        return Equation(f"{name}(s, a)", terms, self._term("", after), self.places, f"{name} + αδ")
+
+    def double_q(self, picked: float | None) -> list[Equation | Verdict]:
+        update, name = self.update, TABLE_NAMES[self.update.picked_table]
+        if picked is None:  # A planning update keeps only the mean of the tables, so the entry is read back from δ.
+            target = update.reward + update.discount * update.next_value
+            picked = 0.0 if math.isclose(target, update.delta, rel_tol=1e-12) else target - update.delta
+        mean = f"{fixed(update.q_before, self.places)} to {fixed(update.q_after, self.places)}"
+        return [
+            self.delta(self._term(MINUS, picked, f"{name}(s, a)", "entry")),
+            self._moved(name, picked, picked + update.alpha * update.delta),
+            Verdict("", f"The coin picked {name}, and the mean of both tables goes from {mean}"),
+        ]
+
+    def backup(self) -> list[Equation | Verdict]:
+        """Value iteration's step, with the means over the pair's outcomes."""
+        update, (reward, *others) = self.update, self._target("mean V(s′)")
+        after = self._term("", update.q_after)
+        change = [after, self._term(MINUS, update.q_before, colour="entry")]
+        return [
+            Equation("Q(s, a)", [reward._replace(label="mean reward"), *others], after, self.places),
+            Equation("δ", change, self._term("", update.delta), self.places, "new Q − old Q"),
+        ]
 
     def rho(self, action: str) -> list[Equation | Verdict]:
         if not self.traits.has_rho:
@@ -141,7 +216,9 @@ class _Arithmetic:
         return self._learned_rho(action) if self.traits.learns_rho else self._rho_read_off()
 
     def _rho_read_off(self) -> list[Equation | Verdict]:
-        source = "the mean of Q" if self.learner.reference == "mean" else "one reference entry"
+        source = {"mean": "the mean of Q", "max": "the largest Q"}.get(
+            str(self.learner.reference), "one reference entry"
+        )
         if self.timed and self.learner.has_auto_time_scale:
             source = f"each change in {source}"
         verdict = Verdict("", f"ρ is not learned, but read off the table: {source}")
@@ -187,6 +264,8 @@ class _Arithmetic:
     def _next_label(self) -> str:
         if self.update.terminated and not self.traits.restarts:
             return "value of the end"
+        if self.traits.target == Target.OTHER_TABLE:
+            return f"{TABLE_NAMES[1 - self.update.picked_table]}(s′, a′)"
         if self.traits.target != Target.MAXIMUM:
             return TARGET_FORMULAS[self.traits.target]
         return "best Q at restart" if self.update.terminated else "best next Q"

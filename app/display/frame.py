@@ -17,6 +17,7 @@ from rlengine.learning.agent import Agent
 from rlengine.learning.records import UPDATE, Choice
 from rlengine.learning.wording import told_apart
 from rlengine.runs.entries import EntryHistory
+from rlengine.runs.workings import StepRecords, planned_in_last_step, sweep_of
 from rlengine.traces import RecordedRun
 from rlengine.traces.recordings.recorded_run import RecordedAgent
 
@@ -24,7 +25,7 @@ from ..kinds import draw_world, presenter_of
 from . import run_charts, timeline
 from .charts import Chart
 from .episodes import RecentEpisodes, recent_episodes
-from .explanation import Explanation, explain, has_choice
+from .explanation import Explanation, explain_step, has_choice
 from .layers import PictureLayer, agent_paint
 from .learners import SIDE_NAMES, agent_chips, labelled
 from .recorded.own_agent import OwnAgent
@@ -44,7 +45,7 @@ LAYERS = {
 _LOG_ROWS = 8
 _FEW_ACTIONS, _MOST_ACTIONS = 6, 200
 _ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←"}
-_CHOICES = {Choice.GREEDY: "", Choice.EXPLORE: "explored", Choice.MANUAL: "by hand"}
+_CHOICES = {Choice.GREEDY: "", Choice.EXPLORE: "explored", Choice.MANUAL: "by hand", Choice.SWEEP: ""}
 
 
 class View(BaseModel):
@@ -55,12 +56,21 @@ class View(BaseModel):
     focus: int | None = Field(None, ge=0, description="In a large world, a pair to show. None follows the agent.")
     entry: int | None = Field(None, ge=0, description="The pair whose history is open.")
     side: int = Field(0, ge=0, description="Whose entry that is.")
+    planned: str | None = Field(
+        None, pattern=r"^\d{1,16}\.\d{1,4}$", description="A step and which of its planning updates is open, as 120.3."
+    )
     present: Literal["both", "world", "update", "figures", "charts", "log"] | None = None
     tab: Literal["findings", "update"] | None = Field(None, description="For a recording. None: findings at its end.")
 
     @property
     def query(self) -> str:
         return urlencode(self.model_dump(exclude_defaults=True))
+
+    def planned_in(self, agent: Agent) -> int | None:
+        """How many of the planning updates after the agent's latest step are shown as made. None stands for all."""
+        step, number = map(int, self.planned.split(".")) if self.planned else (None, 0)
+        count = len(planned_in_last_step(agent)) if step == agent.step else 0
+        return number if count and number <= count else None
 
 
 class ActionButton(NamedTuple):
@@ -85,6 +95,8 @@ class Side:
     agent: Agent
     view: View
     truth: Truth | None
+    records: StepRecords | None
+    """None before the first step."""
     leader: str = ""
     """The name of the learner whose transitions it learns from, if that is another."""
     own: OwnAgent | None = None
@@ -113,6 +125,10 @@ class Side:
         return Assessment(self.agent).has_values
 
     @property
+    def acts(self) -> bool:
+        return self.agent.learner.traits.acts
+
+    @property
     def recent_episodes(self) -> RecentEpisodes:
         return recent_episodes(self.agent)
 
@@ -133,19 +149,20 @@ class Side:
     @cached_property
     def world(self) -> World:
         agent, view = self.agent, self.view
-        paint = agent_paint(agent, view.layer, view.entry if view.side == self.number else None, self.aim)
+        selected = view.entry if view.side == self.number else None
+        layer = "q" if view.layer == "visits" and not self.acts else view.layer
+        paint = agent_paint(agent, layer, selected, self.aim, view.planned_in(agent))
         if view.layer == "table":
             return listing_world(agent.task, paint, view.focus, agent.entries)
         return draw_world(agent.task, paint, view.focus)
 
     @cached_property
     def explanation(self) -> Explanation | None:
-        agent = self.agent
-        if not len(agent.recent):
+        if not self.records:
             return None
         if self.own:
             return self.own.explanation
-        return explain(agent.last_task, agent.last_learner, agent.recent[-1], self.leader)
+        return explain_step(self.records, self.leader, self.view.planned_in(self.agent))
 
     @cached_property
     def log(self) -> list[LogRow]:
@@ -190,7 +207,15 @@ class Frame:
         truths, self.wants_truth = truths_at(run, self.moment, waits)
         leader = SIDE_NAMES[0] if self.moment.shared else ""
         self.sides = [
-            Side(number, titles[number], agent, view, truths[number] if truths else None, leader if number else "")
+            Side(
+                number,
+                titles[number],
+                agent,
+                view,
+                truths[number] if truths else None,
+                StepRecords(run, self.moment, number) if len(agent.recent) else None,
+                leader if number else "",
+            )
             for number, agent in enumerate(agents)
         ]
         self.own = OwnAgent(run, cast(RecordedAgent, agents[0])) if isinstance(run, RecordedRun) else None
@@ -211,6 +236,16 @@ class Frame:
     @property
     def is_past(self) -> bool:
         return self.step < self.run.steps
+
+    @cached_property
+    def sweeper(self) -> Side | None:
+        """The first learner that sweeps the table, and takes no actions."""
+        return next((side for side in self.sides if not side.acts), None)
+
+    @property
+    def sweep(self) -> int:
+        """The sweep that the step shown belongs to."""
+        return sweep_of(self.step, self.task.table)
 
     @property
     def charts(self) -> list[Chart]:
@@ -248,6 +283,8 @@ class Frame:
     @property
     def actions(self) -> list[ActionButton]:
         """A button for each legal action. A task with few actions shows them all, so that the buttons stay in place."""
+        if not self.sides[0].acts:
+            return []
         table = self.task.table
         legal = table.legal(self.moment.agents[0].state_number)
         names = list(table.actions if len(table.actions) <= _FEW_ACTIONS else islice(legal, _MOST_ACTIONS))

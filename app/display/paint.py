@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rlengine.arrays import Bools, Floats, Ints
 
@@ -15,6 +16,10 @@ SHADES = 8
 """Colours run from 0 (orange) over SHADES (grey) to 2 × SHADES (blue)."""
 JUST_LARGER = "⁺"
 """Marks a greedy value that would otherwise read the same as a smaller one of its state."""
+GLOWS = 6
+"""How many strengths of a trace a picture tells apart."""
+MARK_ROLES = [(f"glow-{mark // 2}",) * (mark > 1) + ("planned",) * (mark % 2) for mark in range(2 * GLOWS + 2)]
+"""The outlines of each value of `Paint.marks`."""
 _SAMPLED = 2000
 _FENCE = 3
 """How many interquartile ranges beyond the quartiles the colours reach."""
@@ -29,7 +34,7 @@ class PaintedEntry(NamedTuple):
     greedy: bool
     tried: bool
     outlines: tuple[str, ...]
-    """Any of "read", "updated" and "selected"."""
+    """Any of "read", "updated", "selected", "planned", and "glow-1" to "glow-6" for a trace."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +66,17 @@ class Paint:
     here: int | None = None
     """The state that the agent is in."""
     update: Any = None
-    """The latest `UPDATE` record, whose entries are outlined."""
+    """The `UPDATE` of the agent's latest step."""
+    unreal_update: Any = None
+    """An `UPDATE` that nobody acted out, by planning or in a sweep. The picture follows and outlines it instead."""
+    marks: NDArray[np.uint8] | None = None
+    """Twice the strength of a pair's trace, from 0 to `GLOWS`, plus 1 if planning has just updated it."""
+    mark_meanings: tuple[str, ...] = ()
     selected: int | None = None
+
+    @property
+    def outlined_update(self) -> Any:
+        return self.update if self.unreal_update is None else self.unreal_update
 
     @cached_property
     def usual_range(self) -> tuple[float, float]:
@@ -104,7 +118,7 @@ class Paint:
         meanings = {
             "bold: greedy": not self.shows_path,
             f"{JUST_LARGER} just larger": self.pair_state is not None,
-            "slanted: never tried": not self.shows_path,
+            "slanted: never tried": not self.shows_path and self.here is not None,
             "violet: the greedy path": self.shows_path,
             "filled corner: differs from the best policy": self.differs is not None,
         }
@@ -130,6 +144,9 @@ class Paint:
             places = list(zip(self.pair_state[shown].tolist(), texts, is_greedy, strict=True))
             beaten = {(state, text) for state, text, greedy in places if not greedy}
             texts = [text + JUST_LARGER * (greedy and (state, text) in beaten) for state, text, greedy in places]
+        if self.marks is not None:
+            marks = zip(shown.tolist(), self.marks[shown].tolist(), strict=True)
+            outlines = outlines | {pair: outlines.get(pair, ()) + MARK_ROLES[mark] for pair, mark in marks if mark}
         return [
             PaintedEntry(pair, text, shade, greedy, tried, outlines.get(pair, ()))
             for pair, text, shade, greedy, tried in zip(
@@ -140,13 +157,17 @@ class Paint:
     @cached_property
     def outlines(self) -> dict[int, tuple[str, ...]]:
         roles = {"selected": self.selected}
-        if self.update is not None:
-            roles |= {"read": int(self.update["next_pair"]), "updated": int(self.update["pair"])}
+        if (update := self.outlined_update) is not None:
+            roles |= {"read": int(update["next_pair"]), "updated": int(update["pair"])}
         return {
             pair: tuple(role for role in roles if roles[role] == pair)
             for pair in roles.values()
             if pair is not None and pair >= 0
         }
+
+    def marks_among(self, first: int, end: int) -> tuple[str, ...]:
+        """Return the strongest marks of the pairs from `first` to before `end`, where one shape stands for them all."""
+        return () if self.marks is None else MARK_ROLES[self.marks[first:end].max()]
 
     def differs_in(self, state: int) -> bool:
         return self.differs is not None and bool(self.differs[state])

@@ -25,11 +25,17 @@ def _side_legend(agents: Sequence[Agent]) -> list[Series]:
     return [Series(SIDE_NAMES[side], SIDE_COLOURS[side], [], "bars") for side in range(len(agents))]
 
 
+def _has(agent: Agent, quantity: str) -> bool:
+    return {"ρ": agent.learner.traits.has_rho, "received": agent.learner.traits.acts}.get(quantity, True)
+
+
 def charts(agents: Sequence[Agent], truths: Sequence[Truth | None]) -> list[Chart]:
     """Return the workbench's charts. The first shows what the learners are after: reward per step, or return."""
+    acting = [agent.learner for agent in agents if agent.learner.traits.acts]
+    has_episodes = any(agents[0].task.table.has_episodes or learner.time_limit for learner in acting)
+    episodes = [episode_chart(agents)] if has_episodes else []
     if not charts_gains(agents):
-        return [episode_chart(agents), delta_chart(agents)]
-    episodes = [episode_chart(agents)] if agents[0].task.table.has_episodes else []
+        return [*episodes, delta_chart(agents)]
     return [reward_chart(agents, truths), delta_chart(agents), *episodes]
 
 
@@ -44,13 +50,12 @@ def reward_chart(agents: Sequence[Agent], truths: Sequence[Truth | None]) -> Cha
         greedy, best = np.array([known.get(step, (np.nan, np.nan)) for step in curves.step.tolist()]).T
         quantities = (curves.rho, greedy, curves.reward_rate)
         for (name, colour, look), values in zip(_QUANTITIES, quantities, strict=True):
-            if name != "ρ" or agent.learner.traits.has_rho:
+            if _has(agent, name):
                 own = Series(f"{name} {SIDE_NAMES[side]}", SIDE_COLOURS[side], values, look, in_legend=False)
                 series.append(Series(name, colour, values) if alone else own)
-    any_rho = any(agent.learner.traits.has_rho for agent in agents)
     legend = [
         *_side_legend(agents),
-        *(Series(name, "text", [], look) for name, _, look in _QUANTITIES if name != "ρ" or any_rho),
+        *(Series(name, "text", [], look) for name, _, look in _QUANTITIES if any(_has(each, name) for each in agents)),
     ]
     title = "Reward per unit of time" if agents[0].task.table.has_durations else "Reward per step"
     series.append(Series("best", "muted", best, "dashed"))
@@ -62,6 +67,8 @@ def episode_chart(agents: Sequence[Agent]) -> Chart:
     series = []
     for side, agent in enumerate(agents):
         curves = RunCurves(agent)
+        if not agent.learner.traits.acts:
+            continue
         name, colours = (
             ("", ("reward", "muted")) if len(agents) == 1 else (f" {SIDE_NAMES[side]}", [SIDE_COLOURS[side]] * 2)
         )
@@ -93,7 +100,8 @@ def delta_chart(agents: Sequence[Agent]) -> Chart:
         ]
     else:
         series = [Series("δ", "entry", padded(recent["delta"]), "bars", in_legend=False)]
-    return Chart("TD error δ", np.arange(first, first + RECENT, dtype=float), series, around_zero=True, pick=_PICK)
+    title = "TD error δ" if any(agent.learner.traits.acts for agent in agents) else "Change δ in each entry"
+    return Chart(title, np.arange(first, first + RECENT, dtype=float), series, around_zero=True, pick=_PICK)
 
 
 def entry_chart(history: EntryHistory) -> Chart:

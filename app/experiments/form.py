@@ -59,7 +59,7 @@ class ExperimentForm(NamedTuple):
         """The learners, with the preset's recommendation in the hidden fields that another algorithm would reveal."""
         recommended = Learner(**_recommended(self.fields.get("task", _OWN)))
         return [
-            each.model_copy(update={name: value for name, value in recommended if name not in each.traits.settings})
+            each.model_copy(update={name: value for name, value in recommended if name not in each.applicable})
             for each in self.learners
         ]
 

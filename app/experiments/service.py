@@ -12,6 +12,7 @@ from rlengine.experiments import Results
 from rlengine.experiments.plan import make_plan
 from rlengine.experiments.spec import ExperimentSpec
 from rlengine.inputs import Spec, Whole
+from rlengine.runs.costs import most_cost_of_step
 
 from ..errors import Forbidden, Refusal
 from ..settings import Settings
@@ -83,7 +84,8 @@ class Experiments:
 
         def replay(results: Results) -> Run:
             with_spec = replace(results, spec=self._store.spec(self._store.find(key)))
-            return with_spec.run(which.result, which.seed, max_steps=self._settings.max_replay_steps)
+            cost = most_cost_of_step(with_spec.run(which.result, which.seed, max_steps=0))
+            return with_spec.run(which.result, which.seed, max_steps=self._settings.max_replay_steps // cost)
 
         return await self.with_results(key, replay)
 

@@ -1,15 +1,16 @@
 """The workbench's dialogs. Each is fetched when it opens, so it shows the step that is on screen."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
 import orjson
 from fastapi import APIRouter, Request, Response
 
-from rlengine import ALGORITHMS, Run
+from rlengine import ALGORITHMS, InputError, Run
 from rlengine.files.snippets import curl_snippet, python_snippet
-from rlengine.learning.learner import GATES, RHO_ERRORS, load_learner
+from rlengine.learning.algorithms import EXPLORATION_SETTINGS
+from rlengine.learning.learner import GATES, RHO_ERRORS, SWITCHED_OFF, load_learner
 from rlengine.learning.wording import setting_in_words
 from rlengine.runs.breakpoints import CONDITIONS
 from rlengine.runs.interventions import MAX_SIDES
@@ -31,23 +32,42 @@ _LONGEST_LINK = 7500
 _MOST_ROWS_IN_A_SNIPPET, _MOST_INTERVENTIONS_IN_A_SNIPPET = 2000, 200
 
 
+class _Rival(NamedTuple):
+    title: str
+    change: dict[str, Any]
+    can_share: bool
+    """Whether it and the learners on screen can all learn from the same transitions."""
+    is_close: bool
+    """Whether it is offered at once, or under More."""
+
+
 def _rivals(frame: Frame) -> dict[str, Any]:
-    """Learners that differ from the first in one thing, each with its name."""
-    first = frame.moment.agents[0].learner
+    """Learners that differ from the first in one thing."""
+    learners = [agent.learner for agent in frame.moment.agents]
+    first, rivals = learners[0], []
     clocks = ("time", "decision") if frame.task.table.has_durations else ()
-    choices: dict[str, Iterable[str]] = {
+    choices: dict[str, Iterable[Any]] = {
         "algorithm": ALGORITHMS,
         "gate": GATES,
         "rho_error": RHO_ERRORS,
         "clock": clocks,
+        "exploration": EXPLORATION_SETTINGS,
+        "trace_decay": (0, 0.9),
+        "planning": (0, 5, 50),
     }
-    changes = [
-        {name: value}
-        for name, values in choices.items()
-        for value in values
-        if name in first.traits.settings and value != getattr(first, name)
-    ]
-    rivals = [(setting_in_words(load_learner(change), next(iter(change))), change) for change in changes]
+    for name, values in choices.items():
+        for value in values:
+            if name not in first.traits.settings or value == getattr(first, name):
+                continue
+            try:
+                rival = load_learner({name: value}, first.settings())
+            except InputError:  # It does not go with the first learner's other settings.
+                continue
+            traits = [each.traits for each in (*learners, rival)]
+            can_share = all(each.acts for each in traits) and sum(each.on_policy for each in traits) < 2
+            is_far = first.traits.has_rho and not rival.traits.has_rho and rival.algorithm != "q-learning"
+            is_close = not is_far and name not in SWITCHED_OFF
+            rivals.append(_Rival(setting_in_words(rival, name), {name: value}, can_share, is_close))
     return {"rivals": rivals if len(frame.sides) < MAX_SIDES else []}
 
 

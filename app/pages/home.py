@@ -21,6 +21,12 @@ from ..storage.names import Naming
 router = APIRouter(include_in_schema=False)
 
 _STEPS_FOR_A_PICTURE = 50_000
+_FAMOUS_LEARNERS = {
+    "maze": ("Dyna", {"algorithm": "q-learning", "planning": 5}),
+    "cliff": ("Sarsa", {"algorithm": "sarsa"}),
+    "maximization-bias": ("Double Q", {"algorithm": "double-q"}),
+}
+"""A third button, for a preset that the textbook made for another learner."""
 
 
 @cache
@@ -70,7 +76,9 @@ def _groups() -> list[PresetGroup]:
 @router.get("/")
 async def home(request: Request, server: Server) -> Response:
     return await server.workers.run(
-        lambda: page(request, "home.html", groups=_groups(), presets=NAMED_TASKS, picture_of=_picture)
+        lambda: page(
+            request, "home.html", groups=_groups(), presets=NAMED_TASKS, picture_of=_picture, famous=_FAMOUS_LEARNERS
+        )
     )
 
 

@@ -33,7 +33,7 @@ _SPEEDS = (1, 4, 15, 60, 1_000, 10_000, 100_000, 1_000_000, 10_000_000)
 _DEEP_REWIND = 20_000_000
 _shown_to_owner: WeakKeyDictionary[Run, int | None] = WeakKeyDictionary()
 _last_stop: WeakKeyDictionary[Run, Stopped] = WeakKeyDictionary()
-"""The latest answer of Run until. Every frame of its step shows it, so that a refresh does not take it away."""
+"""Why stepping last stopped. Every frame of its step shows it, so that a refresh does not take it away."""
 
 
 class _FrameRequest(BaseModel):
@@ -80,11 +80,15 @@ def _step_shown(turn: Turn, view: View) -> int:
 
 
 def _render(request: Request, turn: Turn, view: View, template: str = "workbench/frame.html") -> Response:
+    if view.planned and not view.planned.startswith(f"{_step_shown(turn, view)}."):
+        view = view.model_copy(update={"planned": None})
     run, history, shown = turn.run, None, _at(turn, view, _step_shown(turn, view))
     if view.entry is not None:
         if view.entry >= run.task.table.pair_count:
             raise InputError("entry", "this task has no such entry")
-        history = turn.entry_history(*run.task.table.pair_names(view.entry), shown.step, view.side)
+        run.history.setups[0].check_side(view.side)
+        planned = view.planned_in(turn.at(shown.step).agents[view.side]) if view.planned else None
+        history = turn.entry_history(*run.task.table.pair_names(view.entry), shown.step, view.side, planned)
     turn.check_replay(shown.step)
     stop = _last_stop.get(run)
     message = stop.text if stop and stop.step == _step_shown(turn, view) else ""
@@ -94,6 +98,11 @@ def _render(request: Request, turn: Turn, view: View, template: str = "workbench
     if turn.is_owner:
         _shown_to_owner[run] = shown.step
     return page(request, template, version=_version(turn), is_live=turn.session.is_live, **context)
+
+
+def _affordable(turn: Turn, server: Services, count: int) -> int:
+    """The page's buttons suit a plain learner. For one whose steps cost more, they take as many as are allowed."""
+    return min(count, turn.most_steps) if count <= server.settings.max_steps else count
 
 
 def _whole_page(request: Request, turn: Turn, view: View) -> Response:
@@ -165,7 +174,11 @@ async def step(request: Request, server: Server, key: str, view: Viewing, form: 
         turn.check_owner()
         target = _step_shown(turn, view) + count
         if target > turn.run.steps and turn.session.takes_steps:
-            turn.step(target - turn.run.steps)
+            wanted = target - turn.run.steps
+            turn.step(taken := _affordable(turn, server, wanted))
+            if taken < wanted:
+                text = f"Took {taken:,} steps, which is the most that one request may take with this learner."
+                _last_stop[turn.run] = Stopped(False, turn.run.steps, text)
         return _render(request, turn, _at(turn, view, target))
 
     return await _use(server, key, reply)
@@ -178,7 +191,7 @@ async def run_until(request: Request, server: Server, key: str, view: Viewing, f
     def reply(turn: Turn) -> Response:
         # Nothing follows the end of a recording, so from there the search begins again.
         start = 0 if view.step is None and not turn.session.takes_steps else view.step
-        stopped = turn.until(until, parse_form(_FrameRequest, form).count, start)
+        stopped = turn.until(until, _affordable(turn, server, parse_form(_FrameRequest, form).count), start)
         _last_stop[turn.run] = stopped
         return _render(request, turn, _at(turn, view, stopped.step))
 

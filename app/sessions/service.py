@@ -9,6 +9,7 @@ import anyio
 from cachetools import LRUCache
 
 from rlengine import Run
+from rlengine.runs.costs import most_cost_of_step
 
 from ..errors import Busy, Forbidden, NotFound
 from ..settings import Settings
@@ -55,7 +56,9 @@ class Sessions:
         If they are not brief, or would be refused or have to wait, nothing changes and it returns None.
         """
         session, lock = self._open.get(session_id), self._locks.get(session_id)
-        if not session or (lock and lock.locked()) or count > self.settings.max_steps or not session.is_brief(count):
+        if not session or (lock and lock.locked()) or not session.is_brief(count):
+            return None
+        if count * most_cost_of_step(session.run) > self.settings.max_steps:
             return None
         with suppress(WouldWait, NotFound):
             with self.store.saving_at_once(session):

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from rlengine import InputError, Learner, Run
 from rlengine.runs.breakpoints import Stopped, Until
+from rlengine.runs.costs import cost_of_steps, most_cost_of_step
 from rlengine.runs.entries import EntryHistory, entry_history
 from rlengine.runs.interventions import Edit
 from rlengine.runs.moment import Moment
@@ -62,9 +63,16 @@ class Turn:
         self.check_replay(step)
         return self.run.fork(step) if rivals is None else self.recorded_run.with_rivals(rivals, step)
 
-    def entry_history(self, state: str, action: str, step: int | None, side: int) -> EntryHistory:
+    def entry_history(
+        self, state: str, action: str, step: int | None, side: int, planned: int | None = None
+    ) -> EntryHistory:
         self._check_replayed(steps_to_chart, self.run.steps if step is None else step)
-        return entry_history(self.run, state, action, step, side)
+        return entry_history(self.run, state, action, step, side, planned)
+
+    @property
+    def most_steps(self) -> int:
+        """How many steps one request may take now. Planning, traces and weighing every action make them fewer."""
+        return max(self._settings.max_steps // most_cost_of_step(self.run), 1)
 
     def step(self, count: int) -> None:
         self._check_count(count)
@@ -113,11 +121,12 @@ class Turn:
 
     def _check_replayed(self, steps_needed: Callable[[Run, int], int], step: int) -> None:
         limit = self._settings.max_replay_steps
-        if step * len(self.run.head.agents) > limit:  # Otherwise even a replay from the start is within it.
+        if cost_of_steps(self.run, 0, step) > limit:  # Otherwise even a replay from the start is within it.
             check_limit("step", steps_needed(self.run, step), limit, "steps replayed in one request")
 
     def _check_count(self, count: int) -> None:
-        check_limit("count", count, self._settings.max_steps, "steps in one request")
+        costly = "" if self.most_steps == self._settings.max_steps else ", for a learner whose steps cost this much"
+        check_limit("count", count, self.most_steps, f"steps in one request{costly}")
 
     def _check_room(self) -> None:
         if len(self.run.history.interventions) >= (limit := self._settings.max_interventions):

@@ -12,6 +12,8 @@ from rlengine.arrays import Floats
 from rlengine.evaluation import answers
 from rlengine.evaluation.assessment import Assessment
 from rlengine.learning.agent import Agent
+from rlengine.learning.rule import Target
+from rlengine.learning.schedules import Per, Shape
 from rlengine.numerals import significant
 from rlengine.tasks.task import Task
 
@@ -173,10 +175,35 @@ def _no_reason_to_finish(assessment: Assessment) -> str:
 def _never_ends(assessment: Assessment) -> str:
     if not assessment.has_values or assessment.greedy_steps is not None:
         return ""
-    return "The greedy policy may never end an episode: from the start it can enter a loop that it does not leave."
+    text = "The greedy policy may never end an episode: from the start it can enter a loop that it does not leave."
+    return f"{text} Only the time limit cuts it off." if assessment.agent.learner.time_limit else text
+
+
+def _on_policy(assessment: Assessment) -> str:
+    agent, traits = assessment.agent, assessment.agent.learner.traits
+    if traits.target not in (Target.NEXT_ACTION, Target.EXPECTATION) or traits.has_rho or not _explores(agent):
+        return ""
+    return f"{traits.title} learns the values of its exploring behaviour: while it explores, Q need not approach Q*."
+
+
+def _explores(agent: Agent) -> bool:
+    """Whether its ε, temperature or bonus may still be above 0. One that counts visits differs from state to state."""
+    amount = agent.rule.exploration.amount
+    counts = {Per.STEP: agent.step, Per.EPISODE: int(agent.cursor["episodes"][0]), Per.VISIT: 0}
+    if amount.shape in (Shape.CONSTANT, Shape.DECAY):
+        return amount.start > 0
+    return amount.end > 0 or (amount.start > 0 and counts[Per(amount.per)] < amount.length)
+
+
+def _time_limit(assessment: Assessment) -> str:
+    if not (limit := assessment.agent.learner.time_limit):
+        return ""
+    return f"The time limit of {limit:,} cuts this run's episodes off. The exact figures are for the task without it."
 
 
 def _hardly_tried(assessment: Assessment) -> str:
+    if not assessment.agent.learner.traits.acts:
+        return ""
     reachable = exact.reachable_pairs(assessment.agent.task.table)
     rare = int((reachable & (assessment.agent.entries["visits"] < FEW_VISITS)).sum())
     if not rare:
@@ -194,6 +221,8 @@ _CHECKS: dict[str, Callable[[Assessment], str]] = {
     "discount_prefers_lower_gain": _discount_prefers_less,
     "drift": _drift,
     "rho_far": _rho_far,
+    "on_policy": _on_policy,
+    "time_limit": _time_limit,
     "hardly_tried": _hardly_tried,
 }
 

@@ -7,6 +7,7 @@ from pprint import pformat
 from typing import Any
 
 from rlengine.long_text import text_pieces
+from rlengine.runs.costs import most_cost_so_far
 from rlengine.runs.moves import moves
 from rlengine.runs.run import Run
 from rlengine.runs.spec import spec_of
@@ -46,8 +47,8 @@ def python_snippet(run: Run) -> Iterator[str]:
 
 
 def curl_snippet(run: Run, server_url: str, most_steps: int) -> Iterator[str]:
-    """A shell script, in pieces, that makes the same run on a server. A request takes at most `most_steps` steps."""
-    setup = _setup(run)
+    """A shell script, in pieces, that makes the same run on a server. A request costs at most `most_steps` steps."""
+    setup, most_steps = _setup(run), max(most_steps // most_cost_so_far(run), 1)
     yield f"api={shlex.quote(server_url.rstrip('/') + '/api/sessions')}\n{_SEND}\nid=$(send POST '' "
     yield from _quoted_json(setup)
     yield """ |\n  grep -o '"id":"[^"]*"' | cut -d '"' -f 4) &&\n"""

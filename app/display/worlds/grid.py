@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from rlengine import Task
+from rlengine.arrays import Ints
 from rlengine.tasks.kinds.grid import START, WALL, GridSpec, Layout, Letter
 
 from ..numbers import signed
-from ..paint import SHADES, Paint, PaintedEntry
+from ..paint import GLOWS, SHADES, Paint, PaintedEntry
 from .greedy_path import greedy_path
 from .lettering import condensed, ems
 from .world import DrawingSize, World, around, focused_state
@@ -28,8 +29,10 @@ DIGITS, _FONT_SIZE, _NUMBER_ROOM = 4, 18, 39
 _NARROWEST = 0.61
 """How far the longest number may be condensed, before all get a smaller font."""
 _OVERVIEW_ROOM, _CAPTION_ROOM = (720, 630), (320, 32)
+_LAYERS = {"planned": 1, "selected": 2, "read": 3, "updated": 4}
 
-INKS = {"wall": 2 * SHADES + 1, "prize": 2 * SHADES + 2, "pit": 2 * SHADES + 3}
+INKS = {"wall": 2 * SHADES + 1, "prize": 2 * SHADES + 2, "pit": 2 * SHADES + 3, "planned": 2 * SHADES + 4}
+"""After these come the strengths of a trace."""
 # Translucent, so that one image suits the light and the dark page.
 _PALETTE = bytes(
     channel
@@ -39,6 +42,8 @@ _PALETTE = bytes(
         (74, 80, 92, 255),
         (23, 150, 84, 255),
         (150, 30, 50, 255),
+        (200, 150, 0, 255),
+        *((225, 45, 130, 75 + 180 * glow // GLOWS) for glow in range(1, GLOWS + 1)),
     )
     for channel in colour
 )
@@ -75,8 +80,6 @@ class GridDrawing:
     rows: range
     columns: range
     cells: list[GridCell]
-    outlines: list[tuple[tuple[int, int], int, str]]
-    """The outlined triangles, each with its cell, its direction and its role."""
     wind: list[int]
     agent: tuple[int, int] | None
     came_from: tuple[int, int] | None
@@ -90,6 +93,18 @@ class GridDrawing:
     margins: tuple[int, int, int, int] = (0, 0, 0, 0)
     """The room that the overlay needs to the left of the cells, above them, to their right and below them."""
     overlay: object = None
+
+    @property
+    def outlines(self) -> list[tuple[tuple[int, int], int, str]]:
+        """The outlined triangles, each with its cell, its direction and its role. Those of the update lie on top."""
+        found = [
+            ((cell.x, cell.y), direction, role)
+            for cell in self.cells
+            for direction, entry in enumerate(cell.entries)
+            if entry.outlines
+            for role in entry.outlines
+        ]
+        return sorted(found, key=lambda outline: _LAYERS.get(outline[2], 0))
 
     @cached_property
     def _numbers(self) -> set[str]:
@@ -131,12 +146,6 @@ def grid_world(
         rows,
         columns,
         _cells(spec, layout, paint, rows, columns),
-        [
-            (place, pair % 4, role)
-            for pair, roles in paint.outlines.items()
-            if (place := in_window(pair // 4))
-            for role in roles
-        ],
         spec.wind[columns.start : columns.stop],
         None if paint.here is None else in_window(paint.here),
         in_window(paint.update["state"]) if with_trail else None,
@@ -228,6 +237,8 @@ def _overview(spec: GridSpec, layout: Layout, paint: Paint) -> Overview:
     values, tried = paint.values.reshape(-1, 4).T, paint.tried.view(np.uint32) > 0
     shades = np.where(tried, paint.shades(np.maximum.reduce([*values])), SHADES)
     inks = np.full(len(layout.letters), INKS["wall"], np.uint8)
+    if paint.marks is not None:
+        shades = marked_inks(shades, np.maximum.reduce([*paint.marks.reshape(-1, 4).T]))
     inks[layout.state_cell[: len(shades)]] = shades
     for letter, meaning in spec.full_legend.items():
         if meaning.displaces:
@@ -235,6 +246,11 @@ def _overview(spec: GridSpec, layout: Layout, paint: Paint) -> Overview:
     down, across = pixel_strides(layout.height, layout.width)
     image = heat_map(inks.reshape(layout.height, layout.width)[::down, ::across])
     return Overview(image, layout.height, layout.width, None if paint.here is None else _place(layout, paint.here))
+
+
+def marked_inks(inks: Ints, marks: NDArray[np.uint8]) -> Ints:
+    """Return the inks of a heat map's states, with those that have a trace or were planned in inks of their own."""
+    return np.where(marks, INKS["planned"] + marks // 2, inks)
 
 
 def pixel_strides(height: int, width: int) -> list[int]:

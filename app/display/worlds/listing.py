@@ -26,7 +26,8 @@ def listing_world(task: Task, paint: Paint, focus: int | None, details: Records 
     """List the page of pairs that holds `focus`. `details` are a learner's entries, for columns of visits and δ."""
     table, paint = task.table, replace(paint, digits=9, most_places=4)
     if focus is None:
-        focus = table.pair_start[focused_state(task, paint, None)] if paint.update is None else paint.update["pair"]
+        update = paint.outlined_update
+        focus = table.pair_start[focused_state(task, paint, None)] if update is None else update["pair"]
     pairs = page_with(min(int(focus), table.pair_count - 1), _PAGE, table.pair_count)
     lines = [
         ListedPair(

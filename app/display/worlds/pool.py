@@ -13,12 +13,13 @@ from rlengine import Task
 from rlengine.arrays import NONE, Ints
 from rlengine.tasks.kinds.pool import PoolSpec
 
-from ..paint import SHADES, Paint, PaintedEntry
+from ..paint import MARK_ROLES, SHADES, Paint, PaintedEntry
 from .admission import MOST_PLACES, state_shades
 from .lettering import ems
 from .pool_axis import COLUMNS, PoolAxis, pool_axis
 from .world import DrawingSize, World, focused_state, page_with
 
+_MOST_MARKERS = 60
 _MOST_CLASSES_SHOWN = 4
 _WIDTH, _FONT_SIZE, _DIGITS = 720, 19, 5
 _ROOM_AROUND_ROWS, _ROW_HEIGHT, _COLUMN_WIDTH = 212, 66, 2
@@ -51,7 +52,7 @@ class PoolSheet(NamedTuple):
 
 class StateMarker(NamedTuple):
     role: str
-    """Either "agent" or "updated"."""
+    """Either "agent" or one of an entry's outlines."""
     row: int
     left: float
     right: float
@@ -113,7 +114,7 @@ def pool_world(task: Task, spec: PoolSpec, paint: Paint, focus: int | None) -> W
         full_group=(int(edges[-2:].mean()), int(edges[-1] - edges[-2])),
         group_labels=_group_labels(edges),
         cursor=round(_COLUMN_WIDTH * sum(axis.span(occupancy)) / 2, 1),
-        markers=_markers(spec, axis, paint, rows),
+        markers=_markers(task, spec, axis, paint, rows),
         own=_sheet(task, paint, shown, scale=paint),
         exact=_sheet(task, replace(paint.exact(), digits=_DIGITS), shown, scale=paint) if paint.exact else None,
     )
@@ -204,10 +205,15 @@ def _group_labels(edges: Ints) -> list[tuple[int, int]]:
     return labels
 
 
-def _markers(spec: PoolSpec, axis: PoolAxis, paint: Paint, rows: list[int]) -> list[StateMarker]:
-    marked = {"updated": None if paint.update is None else int(paint.update["state"]), "agent": paint.here}
-    markers = []
-    for role, state in marked.items():
+def _markers(task: Task, spec: PoolSpec, axis: PoolAxis, paint: Paint, rows: list[int]) -> list[StateMarker]:
+    update, markers = paint.outlined_update, []
+    marked = [("updated", None if update is None else int(update["state"])), ("agent", paint.here)]
+    if paint.marks is not None:
+        marks = task.table.best(paint.marks)
+        states = np.flatnonzero(marks)
+        strongest = states[marks[states].argsort(kind="stable")[-_MOST_MARKERS:]].tolist()
+        marked[:0] = [(role, state) for state in strongest for role in MARK_ROLES[marks[state]]]
+    for role, state in marked:
         if state is not None and (arriving := spec.states.arriving[state]) in rows:
             left, right = (round(_COLUMN_WIDTH * edge, 1) for edge in axis.span(spec.states.occupancy[state]))
             markers.append(StateMarker(role, rows.index(arriving), left, right))

@@ -24,6 +24,7 @@ class CurvePoint(NamedTuple):
     """The state's greedy pair."""
     admits: bool
     here: bool
+    marks: tuple[str, ...]
 
 
 class ValueCurves(NamedTuple):
@@ -53,8 +54,9 @@ def value_curves(table: Table, paint: Paint, states: Ints, titles: list[str], co
 
     admits = paint.greedy[admit] & (admit != reject)
     pairs, here = np.where(admits, admit, reject), shown == paint.here
+    marks = [list(map(paint.marks_among, *ends)) for ends in zip(admit, reject + 1, strict=True)]
     curves = [
-        (title, list(map(CurvePoint, x_of(columns), y_of(values[row]), pairs[row], admits[row], here[row])))
+        (title, list(map(CurvePoint, x_of(columns), y_of(values[row]), pairs[row], admits[row], here[row], marks[row])))
         for row, title in enumerate(titles)
     ]
     labelled = np.arange(0, last + 1, -(-last // (_MOST_COLUMN_LABELS - 1)))

@@ -18,7 +18,7 @@ from rlengine.tasks.kinds.table import StateMark
 
 from ..paint import SHADES, Paint, PaintedEntry
 from .greedy_path import greedy_path
-from .grid import DIGITS, INKS, GridCell, GridDrawing, Overview, heat_map, pixel_strides, window
+from .grid import DIGITS, INKS, GridCell, GridDrawing, Overview, heat_map, marked_inks, pixel_strides, window
 from .lettering import ems
 from .map_layout import MapLayout
 from .world import World, around, focused_state
@@ -127,13 +127,6 @@ class _ShownMap:
             self.rows,
             self.columns,
             cells,
-            outlines=[
-                (place, layout.moves.index(self.table.pair_action[pair]), role)
-                for pair, roles in paint.outlines.items()
-                if (place := self.places.get(self.table.pair_state[pair]))
-                and self.table.pair_action[pair] in layout.moves
-                for role in roles
-            ],
             wind=[],
             agent=here if layout.moves else None,
             came_from=self._came_from(),
@@ -176,7 +169,11 @@ class _ShownMap:
                 self._add_boxes(state, x, y, own)
             if own and layout.moves:
                 # The picture of V(s) has one square for all four moves, so any entry can stand in for a missing one.
-                missing = next(iter(own.values()))._replace(greedy=False) if self.paint.is_state_value else _NO_ENTRY
+                missing = (
+                    next(iter(own.values()))._replace(greedy=False, outlines=())
+                    if self.paint.is_state_value
+                    else _NO_ENTRY
+                )
                 moves = [own.get(action, missing) for action in layout.moves]
                 cells.append(GridCell(*place, moves, "floor", "", "", differs, letter))
             elif look and layout.moves:
@@ -214,6 +211,7 @@ class _ShownMap:
         elif self.has_many_actions or paint.is_state_value:
             (entry,) = own.values()
             roles = tuple(role for pair, roles in paint.outlines.items() if pair in pairs for role in roles)
+            roles += paint.marks_among(pairs.start, pairs.stop)
             box = self._box(entry._replace(outlines=roles), x, y, *self.cell, is_tie)
             boxes.append(box._replace(name="") if is_tie and paint.ranks_actions else box)
         else:
@@ -261,7 +259,7 @@ class _ShownMap:
     def _add_all_actions(self) -> int:
         """Put the actions of the state that matters most in a line below the map. Return the room that this takes."""
         paint, (width, height) = self.paint, self.cell
-        latest = None if paint.update is None else int(paint.update["pair"])
+        latest = None if paint.outlined_update is None else int(paint.outlined_update["pair"])
         shown = (pair for pair in (paint.selected, latest) if pair is not None)
         pair = next((pair for pair in shown if self.table.pair_state[pair] in self.places), self._pairs(self.state)[0])
         state, y = int(self.table.pair_state[pair]), height * len(self.rows) + _LINE + 8
@@ -277,7 +275,7 @@ class _ShownMap:
     def _came_from(self) -> tuple[int, int] | None:
         """Return where the last move began, if it led somewhere else than it points."""
         update, layout = self.paint.update, self.layout
-        if update is None or update["terminated"]:
+        if update is None or update["terminated"] or update["truncated"]:
             return None
         if (action := self.table.pair_action[update["pair"]]) not in layout.moves:
             return None
@@ -304,6 +302,8 @@ class _ShownMap:
             shades = self._action_shades[table.best(np.where(paint.greedy, table.pair_action, 0))]
         state_inks = np.full(len(layout.sheet), SHADES)
         state_inks[: len(shades)] = np.where(table.best(paint.tried), shades, SHADES)
+        if paint.marks is not None:
+            state_inks[: len(shades)] = marked_inks(state_inks[: len(shades)], table.best(paint.marks))
         for look, states in layout.looks.items():
             state_inks[states] = INKS[look]
         strides, states = pixel_strides(layout.height, layout.width), np.flatnonzero(layout.sheet == self.sheet)
