@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import typer
 
-from .commands import backup, check, compare, fit_pool, handout, prune, run, serve, ship, show, solve
+from .commands import backup, check, compare, fit_pool, handout, prune, run, serve, ship, show, solve, tune
 
 cli = typer.Typer(
     help="A debugger for R-learning and Q-learning.",
@@ -45,6 +45,7 @@ for command in (
     solve.solve,
     ship.ship,
     compare.compare,
+    tune.tune,
     fit_pool.fit_pool,
     check.check,
     handout.handout,

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import browser, features, rates, recordings, solver
+from benchmarks import browser, features, rates, recordings, solver, tuning
 from benchmarks.measuring import Bench
 from tests.support.server import Server
 
@@ -18,12 +18,13 @@ PARTS = {
     "browser": browser.report,
     "features": features.report,
     "recordings": recordings.report,
+    "tuning": tuning.report,
 }
 
 
 def main(
     parts: Annotated[list[str] | None, typer.Argument(help=f"Any of {', '.join(PARTS)}. Default: all.")] = None,
-    tasks: Annotated[list[str] | None, typer.Option("--task", help="In features: only these tasks.")] = None,
+    tasks: Annotated[list[str] | None, typer.Option("--task", help="In features and tuning: only these tasks.")] = None,
     play_seconds: Annotated[int, typer.Option(help="In browser: how long to watch the memory during Play.")] = 20,
     other_python: Annotated[
         Path | None, typer.Option(help="In rates: a Python that has mushroom-rl and pymdptoolbox.")

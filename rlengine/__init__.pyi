@@ -25,6 +25,7 @@ from .tasks.presets import GYMNASIUM_TASKS, NAMED_TASKS, PRESETS
 from .tasks.task import Task, load_task
 from .traces import check_log, learn_from
 from .traces.recordings.recorder import Recorder, record
+from .tuning import tune
 
 __all__ = [
     "ALGORITHMS",
@@ -66,5 +67,6 @@ __all__ = [
     "snapshot",
     "to_gymnasium",
     "traces",
+    "tune",
     "workings",
 ]

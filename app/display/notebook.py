@@ -19,6 +19,7 @@ from rlengine.tasks.kind import TaskKind
 from rlengine.traces import Check, Finding, RecordedRun, Recording
 from rlengine.traces.diagnosis.finding import FittedRule
 from rlengine.traces.report import DisplayableReport, summary_of
+from rlengine.tuning import Tuning
 
 from ..http.rendering import templates
 from ..kinds import draw_world, presenter_of
@@ -31,6 +32,7 @@ from .paint import Paint
 from .policies import comparison_table
 from .sensitivity import sensitivity_table
 from .standalone import standalone_svg
+from .tuning import tuning_table
 from .worlds.world import World
 
 _MOST_ROWS = 24
@@ -209,3 +211,9 @@ def _results(results: Results) -> Output:
         [results.finding],
         [OutputTable(headings, rows[:_MOST_ROWS], len(rows))],
     )
+
+
+@_output.register
+def _tuning(tuning: Tuning) -> Output:
+    parts = [OutputTable(*tuning_table(tuning))]
+    return Output(tuning.title, [tuning.finding], parts, footnote="Its .learner holds every setting, to pass to Run.")
