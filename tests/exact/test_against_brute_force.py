@@ -5,7 +5,7 @@ import pytest
 
 from rlengine import InputError, exact
 from rlengine.exact import policy_evaluation
-from rlengine.exact.solver import chains, gth, objectives, ordering, policy_iteration
+from rlengine.exact.solver import chains, gth, objectives, ordering, policy_iteration, starts
 from tests.exact.reference import discounted, every_policy, gain_and_bias, random_table, reachable_by_powers
 
 SEEDS = range(60)
@@ -19,6 +19,8 @@ def methods(request, monkeypatch):
             monkeypatch.setattr(module, "SMALL_CHAIN", 0)
         for module in (policy_iteration, objectives):
             monkeypatch.setattr(module, "MIN_STATES_TO_SWEEP", 0)
+        monkeypatch.setattr(starts, "_MIN_ROWS", 0)
+        monkeypatch.setattr(starts, "_CHEAP_ELIMINATION", 0)
         monkeypatch.setattr(ordering, "_DENSE_SHARE", 1)
         monkeypatch.setattr(policy_iteration, "_ROWS_PER_PAUSE", 100)
 

@@ -9,6 +9,7 @@ from rlengine.pauses import pausing
 from tests.exact.reference import table_from, walk
 
 QUEUE = load_task({"kind": "queue", "servers": 80, "release": 0.01}).table
+FOREST = load_task("forest").table
 FOREST_POLICIES = np.array([[True, False] * 3, [False, True] * 3, [True] * 6])
 
 
@@ -26,7 +27,7 @@ def leave():
         lambda: exact.solve(QUEUE).q,
         lambda: exact.solve(QUEUE, 0.99).q,
         lambda: exact.gain(table_from(*walk(150)), {}),
-        lambda: exact.start_gains("forest", FOREST_POLICIES),
+        lambda: exact.start_gains(FOREST, FOREST_POLICIES),
     ],
 )
 def test_shorter_slices_give_the_same_bits_and_can_be_stopped(work, monkeypatch):

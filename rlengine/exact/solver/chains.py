@@ -18,7 +18,7 @@ from rlengine.exact.solver.precision import Arithmetic, NoConvergence, Precision
 
 MAX_FLOAT_STAY = 1e120
 """If a chain can stay anywhere for more steps than this, `Arithmetic.min_probability` may have changed its answer."""
-_MIN_ITERATIONS = 8
+_MIN_ITERATIONS, _MIN_OPERATIONS_TO_ITERATE = 8, 5e7
 
 
 def transitions_under(mdp: Mdp, policy: Bools | Floats) -> tuple[SparseRows, Floats, Floats]:
@@ -40,7 +40,7 @@ def _solver_for(chain: SparseRows, arithmetic: Arithmetic, min_probability: floa
     gth = GthSolver(chain, order, arithmetic, min_probability)
     # Iteration may cost as much as elimination would. It solves about eight systems, with four sweeps an iteration.
     iterations = min(int(operations / (32 * (entries + count))), MAX_ITERATIONS)
-    if arithmetic.may_use_krylov and iterations >= _MIN_ITERATIONS:
+    if arithmetic.may_use_krylov and iterations >= _MIN_ITERATIONS and operations >= _MIN_OPERATIONS_TO_ITERATE:
         if gth.eliminate(16 * entries):  # The count is only rough: a chain that moves one way fills in far less.
             return gth
         with suppress(NoConvergence):

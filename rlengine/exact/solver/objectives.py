@@ -13,15 +13,14 @@ from rlengine.exact.solver.chains import PolicyChain
 from rlengine.exact.solver.mdp import Mdp, SparseRows
 from rlengine.exact.solver.policy_iteration import (
     MIN_STATES_TO_SWEEP,
-    cautious_policy,
     policy_iteration,
     rank_actions,
-    starting_policy,
     sweep_order,
     value_iteration,
 )
 from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_finite
 from rlengine.exact.solver.relative_value_iteration import optimum_by_iteration
+from rlengine.exact.solver.starts import cautious_start, quick_start
 from rlengine.inputs import InputError
 
 _MAX_SWEEPS = 200
@@ -32,11 +31,14 @@ _TINY = 1e-90
 
 def best_average(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, Floats]:
     """Q holds relative values, from the bias of the policy that takes all best actions. Its gains come third."""
+    is_large = mdp.state_count > MIN_STATES_TO_SWEEP
     with suppress(PrecisionLoss):
-        return _average_by_policy_iteration(mdp, arithmetic, starting_policy(mdp, arithmetic))
-    if arithmetic.is_float and mdp.state_count > MIN_STATES_TO_SWEEP:
+        if is_large and not arithmetic.is_float and arithmetic.policy is not None:
+            return _average_by_policy_iteration(mdp, arithmetic, arithmetic.policy)
+        return _average_by_policy_iteration(mdp, arithmetic, quick_start(mdp, arithmetic))
+    if is_large and arithmetic.is_float:
         with suppress(PrecisionLoss):
-            return _average_by_policy_iteration(mdp, arithmetic, cautious_policy(mdp, arithmetic))
+            return _average_by_policy_iteration(mdp, arithmetic, cautious_start(mdp, arithmetic))
     return optimum_by_iteration(mdp, arithmetic)
 
 

@@ -11,8 +11,7 @@ import numpy as np
 
 from rlengine.arrays import Bools, Floats, Ints
 from rlengine.exact.solver import policy_loops as loops
-from rlengine.exact.solver.chains import PolicyChain, transitions_under
-from rlengine.exact.solver.components import recurrent_pairs
+from rlengine.exact.solver.chains import PolicyChain
 from rlengine.exact.solver.mdp import Mdp
 from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_finite
 
@@ -20,7 +19,6 @@ MIN_STATES_TO_SWEEP = 300
 """With more states than this, sweeps of value iteration cost less than the policy evaluations that they save."""
 _MAX_SWEEPS_PER_ROUND = 24
 _MAX_ROUNDS_WITH_SWEEPS = 60
-_MAX_ROUGH_ROUNDS, _ROUGH_SWEEPS = 16, 12
 _ROWS_PER_PAUSE = 10_000_000
 _TIE_DIGITS = 8
 _FLOAT_RANGE = 10**120
@@ -49,52 +47,9 @@ class Optimum(NamedTuple):
         return require_finite(self.ranking.advantage + self.chain.bias[self.chain.mdp.pair_state])
 
 
-def starting_policy(mdp: Mdp, arithmetic: Arithmetic) -> Bools:
-    """A policy to start from, for the average reward. On a large table that mixes quickly it is usually the best one.
-
-    This is modified policy iteration, which evaluates each policy roughly, by a few sweeps. It ends if they do little.
-    """
-    policy = all_pairs = np.ones(len(mdp.reward), bool)
-    if mdp.state_count <= MIN_STATES_TO_SWEEP:
-        return policy
-    if not arithmetic.is_float:
-        return policy if arithmetic.policy is None else arithmetic.policy
-    values, gain = np.zeros(mdp.state_count), 0.0
-    for number in range(_MAX_ROUGH_ROUNDS):
-        relative = replace(mdp, reward=mdp.reward - gain * mdp.duration)
-        *_, policy, changed = rank_actions(relative, arithmetic, values, abs(values), all_pairs, policy)
-        if not changed:
-            break
-        transitions, reward, duration = transitions_under(mdp, policy[:-1])
-        errors = []
-        for _ in range(_ROUGH_SWEEPS):
-            arithmetic.spend(len(transitions.target) + 10 * len(values))
-            residual = reward - gain * duration + loops.expected_changes(transitions, values)
-            mean = residual.mean()
-            values, gain = values + (residual - mean), gain + mean / duration.mean()
-            errors.append(abs(residual - mean).sum())
-            if errors[-1] < errors[0] / 100:
-                break
-        if not errors[-1] < errors[0] / 4:
-            return policy if number else all_pairs  # The first policy sees only one step ahead, which is a poor start.
-    return policy
-
-
-def cautious_policy(mdp: Mdp, arithmetic: Arithmetic) -> Bools:
-    """Another policy to start from: the best of those that never leave a region in which they could stay for ever.
-
-    From other starts the method can end at a loop that leaks once in 1e20 steps, where rounding hides the remedy.
-    """
-    allowed = recurrent_pairs(mdp, arithmetic)
-    allowed |= ~np.logical_or.reduceat(allowed, mdp.pair_start[:-1])[mdp.pair_state]
-    if allowed.all():
-        raise PrecisionLoss
-    return _iterate(mdp, arithmetic, allowed, allowed)[0].policy
-
-
 def policy_iteration(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: Bools) -> Optimum:
     """Starting from `policy`, find the best policy that takes only `allowed` pairs."""
-    optimum, gain_optimal = _iterate(mdp, arithmetic, policy, allowed)
+    optimum, gain_optimal = improve_until_stable(mdp, arithmetic, policy, allowed)
     arithmetic.policy = optimum.policy
     _check_ties(optimum.chain.check_underflow(), optimum.ranking)
     if not mdp.discounted:
@@ -102,7 +57,7 @@ def policy_iteration(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: B
     return optimum
 
 
-def _iterate(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: Bools) -> tuple[Optimum, Bools]:
+def improve_until_stable(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: Bools) -> tuple[Optimum, Bools]:
     """Evaluate and improve until no action is certainly better. Also return the pairs that lead to the best gain."""
     may_sweep, order = arithmetic.is_float and mdp.state_count > MIN_STATES_TO_SWEEP, None
     seen: set[int] = set()
@@ -249,6 +204,6 @@ def _check_gains(optimum: Optimum, gain_optimal: Bools) -> None:
         # Each step on which the gain can rise may hide a little. Paying 1 for it finds the policy that takes the most.
         visits = arithmetic.convert(np.bincount(mdp.outcomes.source[rises], minlength=len(mdp.reward)).clip(0.0, 1.0))
         counting = replace(mdp, reward=visits, abs_reward=visits)
-        most = _iterate(counting, arithmetic, optimum.policy, gain_optimal)[0].chain
+        most = improve_until_stable(counting, arithmetic, optimum.policy, gain_optimal)[0].chain
         if most.gain.max() > 0 or most.bias.max() * arithmetic.rounding * 10**9 > 1:
             raise PrecisionLoss
