@@ -24,7 +24,7 @@ def setting_in_words(learner: Learner, name: str, in_full: bool = False) -> str:
     if learner.is_own and name not in _BUILT_IN_WORDS and not isinstance(value, Changing):
         return f"{SYMBOLS.get(name, name)} {significant(value, 12) if isinstance(value, float) else value}"
     if isinstance(value, Changing):
-        return f"{SYMBOLS.get(name, name)} {value.start:.12g}{_course_of(value, in_full)}"
+        return f"{SYMBOLS.get(name, name)} {value.start:.12g}{course_of(value, in_full)}"
     if name == "planning":
         return f"planning {value:,}"
     if name == "time_limit":
@@ -48,7 +48,7 @@ def setting_in_words(learner: Learner, name: str, in_full: bool = False) -> str:
     }[name]
 
 
-def _course_of(schedule: Changing, in_full: bool) -> str:
+def course_of(schedule: Changing, in_full: bool) -> str:
     """What follows a schedule's start, such as " to 0.1 over 500 episodes"."""
     counted = f" {schedule.per}s" if schedule.per else ""
     if isinstance(schedule, Decay):

@@ -16,6 +16,7 @@ from rlengine.tasks.kind import Size
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, TaskLike
 from rlengine.traces.diagnosis.diagnosing import diagnose
 from rlengine.traces.diagnosis.finding import CheckVerdict, Finding, Mismatch
+from rlengine.traces.diagnosis.unseen import what_is_unseen
 from rlengine.traces.diagnosis.verdicts import Diagnosis
 from rlengine.traces.explaining import check_results
 from rlengine.traces.findings import impossible_transitions
@@ -93,7 +94,7 @@ class Check(Displayable):
     def matches(self) -> bool | None:
         """Whether the learner would have written this log. None if it has no results, or they cannot tell."""
         codes = {finding["code"] for finding in self.findings}
-        if self.diagnosis.wrong.any() or (self.stated and "impossible-transition" in codes):
+        if self.diagnosis.wrong.any() or "wrong-update" in codes or (self.stated and "impossible-transition" in codes):
             return False
         if self.unreplayed is None:
             return self._results_agree
@@ -229,6 +230,7 @@ def check_recording(recording: Recording) -> Check:
     learner = diagnosis.judged_as or header.learner or ("q-learning" if header.initial_rho is None else "r-learning")
     start: dict[str, Any] = {"initial_q": _initial_q(recording), "initial_rho": header.initial_rho or 0.0}
     loaded = load_learner(learner)
+    loaded = loaded if loaded.traits.acts else load_learner("q-learning", loaded.named())
     loaded = loaded.model_copy(update={name: start[name] for name in start if name in loaded.traits.settings})
     any_size = DEFAULT_MAX_SIZE._replace(states=max(DEFAULT_MAX_SIZE.states, len(recording.states)))
     try:
@@ -243,6 +245,13 @@ def check_recording(recording: Recording) -> Check:
 def _replayed(inputs: LogInputs) -> Check:
     if not _checked_columns(inputs):
         return Check(inputs, learn_as_new_run(inputs))
+    if what_is_unseen(inputs.learner):
+        hypothesis = Hypothesis(inputs.learner_of_new_run, inputs.action_sets[0])
+        if inputs.learner.traits.acts:
+            learned = learn_offline(hypothesis)
+        else:
+            learned = OfflineResult(prepare(hypothesis)[0], np.zeros(len(inputs.log), bool))
+        return Check(inputs, learned, unreplayed=_unreplayed(inputs, inputs.learner))
     results = check_results(inputs)
     limited = None if results.is_match else inputs.with_time_limits()
     if limited and (again := check_results(limited)).merit > results.merit:

@@ -7,10 +7,11 @@ from rlengine.arrays import NONE, Floats, Records
 from rlengine.compiled import compiled, inlined, signed, unsigned
 from rlengine.learning.cursor import Cursor
 from rlengine.learning.discounting import remembered_powers
-from rlengine.learning.loop import count_visit, take_back
-from rlengine.learning.q_table import QTable, ranking_of
-from rlengine.learning.records import Choice, QUpdate, RhoUpdate, Transition, write_update
-from rlengine.learning.rule import Gate, Rule, update_q, update_rho
+from rlengine.learning.eligibility import eligible_at
+from rlengine.learning.loop import count_episode, count_visit, take_back
+from rlengine.learning.q_table import QTable, max_q, ranking_of, set_q
+from rlengine.learning.records import Choice, QUpdate, RhoUpdate, Transition, ends_episode, write_update
+from rlengine.learning.rule import Gate, Rule, Target, update_q, update_rho
 from rlengine.learning.stopping import overflows
 from rlengine.traces.ties import Ties, TieState, is_near_tie, settle_by_next_row, settle_by_rho
 from rlengine.traces.tolerance import (
@@ -32,6 +33,14 @@ OVERFLOW = 3
 """A replay stops for this, or for a result column: `DELTA`, `Q` or `RHO`."""
 
 
+class TraceHabits(NamedTuple):
+    """How the code's eligibility traces differ from the rule's."""
+
+    accumulate: bool
+    """A visit adds 1 to the pair's trace, where the rule sets it to 1."""
+    outlive_episodes: bool
+
+
 class ReplayState(NamedTuple):
     """All that a replay changes as it goes."""
 
@@ -49,7 +58,13 @@ class ReplayState(NamedTuple):
 
 @compiled
 def compare_rows(
-    rule: Rule, rows: TransitionArrays, printed: PrintedResults, state: ReplayState, first: int, end: int
+    rule: Rule,
+    habits: TraceHabits,
+    rows: TransitionArrays,
+    printed: PrintedResults,
+    state: ReplayState,
+    first: int,
+    end: int,
 ) -> tuple[int, int]:
     """Learn in place from the rows `range(first, end)`. Returns the row that stopped it and why, or NONE twice.
 
@@ -65,14 +80,19 @@ def compare_rows(
             continue
         if rows.next_pair[row] == NONE:
             rows.next_pair[row] = _best_fitting_next_pair(rule, table, powers, cursor, rows, printed, row)
-        transition = _transition(rows, row, cursor.step + 1, rows.next_pair[row])
+        transition = _transition(rows, row, cursor.step + 1, rows.next_pair[row], Choice.GREEDY.value)
         if tie.waiting_change:
-            q, rho = _trial_update(rule, table, powers, cursor, transition)
+            q, rho = _trial_update(rule, table, powers, cursor, rows, row, transition.next_pair)
             allowed = tolerance_of(rule, drift, printed, row, transition.reward, q, rho)
             cursor.rho += settle_by_next_row(ties, printed, row, q, allowed)
 
         runner_up = ranking_of(table, transition.state).runner_up
+        old_trace = _faded_trace(table, cursor, transition.pair) if habits.accumulate else 0.0
         q = update_q(rule, table, cursor, powers, cursor.rho, transition)
+        if old_trace and not (rule.target == Target.MAXIMUM and q.q_before < q.best_before):
+            q = _accumulated(table, cursor, transition, q, old_trace)
+        if habits.outlive_episodes and ends_episode(transition):
+            cursor.fading = q.discount * rule.trace_decay
         rho = update_rho(rule, table, cursor, cursor.rho, cursor.time_scale, transition, q)
         reward, time = cursor.reward + transition.reward, cursor.time + transition.duration
         if overflows(q.q_after, rho.rho_after, reward, time):
@@ -85,6 +105,7 @@ def compare_rows(
         if rho.rho_updated:
             cursor.time_scale = rho.time_scale
         count_visit(table, transition, q)
+        count_episode(cursor, transition)
         cursor.step, cursor.rho, cursor.reward, cursor.time = transition.step, rho.rho_after, reward, time
 
         column = _column_that_differs(printed, row, q, rho, allowed)
@@ -99,28 +120,61 @@ def compare_rows(
 
 
 @inlined
-def _transition(rows: TransitionArrays, row: int, step: int, next_pair: int) -> Transition:
+def _transition(rows: TransitionArrays, row: int, step: int, next_pair: int, choice: int) -> Transition:
     at = unsigned(row)
     return Transition(
         step=step,
         state=rows.state[at],
         pair=rows.pair[at],
-        choice=Choice.GREEDY.value,
+        choice=choice,
         reward=rows.reward[at],
         duration=rows.duration[at],
         next_state=rows.next_state[at],
         terminated=rows.terminated[at],
-        truncated=False,
+        truncated=rows.truncated[at],
         resume_state=rows.resume_state[at],
         next_pair=next_pair,
     )
 
 
 @inlined
+def _faded_trace(table: QTable, cursor: Cursor, pair: int) -> float:
+    trace = 0.0
+    for place in range(cursor.eligible_count):
+        if eligible_at(table, place).pair == pair:
+            trace = eligible_at(table, place).trace * cursor.fading
+    return trace
+
+
+@inlined
+def _accumulated(table: QTable, cursor: Cursor, transition: Transition, q: QUpdate, old_trace: float) -> QUpdate:
+    """Turn an update with a trace of 1 into one with 1 + `old_trace`."""
+    eligible_at(table, cursor.eligible_count - 1).trace += old_trace
+    q_after = q.q_after + q.alpha * q.delta * old_trace
+    set_q(table, transition.state, transition.pair, q_after)
+    return QUpdate(
+        tau=q.tau,
+        discount=q.discount,
+        next_value=q.next_value,
+        next_pair=q.next_pair,
+        delta=q.delta,
+        alpha=q.alpha,
+        q_before=q.q_before,
+        q_after=q_after,
+        best_before=q.best_before,
+        best_after=max_q(table, transition.state),
+        next_value_after=max_q(table, transition.resume_state),
+        picked_table=q.picked_table,
+    )
+
+
+@inlined
 def _trial_update(
-    rule: Rule, table: QTable, powers: Floats, cursor: Cursor, transition: Transition
+    rule: Rule, table: QTable, powers: Floats, cursor: Cursor, rows: TransitionArrays, row: int, next_pair: int
 ) -> tuple[QUpdate, RhoUpdate]:
-    """What the rule would make of a transition. The table is left as it was."""
+    """What the rule would make of a row. The table is left as it was."""
+    # A planning update leaves the traces alone, and `take_back` could not restore them.
+    transition = _transition(rows, row, cursor.step + 1, next_pair, Choice.PLANNED.value)
     q = update_q(rule, table, cursor, powers, cursor.rho, transition)
     rho = update_rho(rule, table, cursor, cursor.rho, cursor.time_scale, transition, q)
     take_back(rule, table, cursor, transition, q)
@@ -135,7 +189,7 @@ def _best_fitting_next_pair(
     ranking = ranking_of(table, rows.resume_state[row])
     best, nearest = signed(ranking.first), math.inf
     for pair in range(signed(ranking.first), signed(ranking.end)):
-        q, rho = _trial_update(rule, table, powers, cursor, _transition(rows, row, cursor.step + 1, pair))
+        q, rho = _trial_update(rule, table, powers, cursor, rows, row, pair)
         distance = 0.0
         for column, value in enumerate((q.delta, q.q_after, rho.rho_after)):
             if printed.print_error[column, row] < math.inf:

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from rlengine.learning.learner import Learner
-from rlengine.learning.rule import Target
 from rlengine.traces.loading import LogInputs
 from rlengine.traces.replay import Hypothesis, Replay, replay
 from rlengine.traces.rounded_inputs import input_error_of, may_be_rounding
@@ -33,9 +32,17 @@ class ResultsCheck(NamedTuple):
 
 
 def check_results(inputs: LogInputs) -> ResultsCheck:
+    """Compare the results with the stated learner's. Its traces, if it has any, may replace or accumulate."""
+    hypothesis = Hypothesis(_with_time_scale_of_log(inputs), inputs.action_sets[0])
+    checked = _check_allowing_rounding(inputs, hypothesis)
+    if checked.is_match or not hypothesis.learner.trace_decay:
+        return checked
+    accumulating = _check_allowing_rounding(inputs, hypothesis._replace(traces_accumulate=True))
+    return max(checked, accumulating, key=lambda each: each.merit)
+
+
+def _check_allowing_rounding(inputs: LogInputs, as_printed: Hypothesis) -> ResultsCheck:
     """Take the rewards and durations as printed first, and as rounded only if nothing explains the log otherwise."""
-    learner = _with_time_scale_of_log(inputs)
-    as_printed = Hypothesis(learner, inputs.action_sets[0])
     checked = _check(inputs, as_printed)
     if checked.stated.fits or checked.fitting:
         return checked
@@ -79,9 +86,7 @@ def _check(inputs: LogInputs, hypothesis: Hypothesis) -> ResultsCheck:
         return ResultsCheck(stated, variants, needs_task=False)
     # The mean of Q is over pairs that the log need not show at all. Only the first δ and Q do not depend on them.
     reads_mean = hypothesis.learner.settings().get("reference") == "mean" and (stated.row > 0 or stated.reason == RHO)
-    # Nor is a target that reads all of a state's actions known, while some of them may be missing from the log.
-    reads_all_actions = hypothesis.learner.traits.target not in (Target.MAXIMUM, Target.NEXT_ACTION)
-    return ResultsCheck(stated, (), needs_task=search.gave_up or reads_mean or reads_all_actions)
+    return ResultsCheck(stated, (), needs_task=search.gave_up or reads_mean)
 
 
 def _fitting_variants(inputs: LogInputs, stated: Replay) -> list[tuple[Variant, Replay]]:

@@ -12,6 +12,8 @@ from rlengine.inputs import Count, InputError, parse
 from rlengine.learning.learner import LEARNER, Learner, LearnerLike, load_learner
 from rlengine.tasks.kind import Size
 from rlengine.tasks.task import Task, TaskLike, load_task, recommended_for
+from rlengine.traces.diagnosis.accounts import leaves_exploration_open
+from rlengine.traces.episodes import at_time_limit
 from rlengine.traces.legal_actions import ActionSets, InferredActions
 from rlengine.traces.log import Log
 from rlengine.traces.task_outcomes import DURATION, TransitionCheck, check_transitions, lists_only_actions
@@ -35,7 +37,7 @@ class LogInputs:
     passes: int
     max_size: Size
     is_stated: bool
-    """False if the user left α open, so that `learner` is only a first guess."""
+    """False if the user left α open, or Expected Sarsa's exploration, so that `learner` is only a first guess."""
 
     @property
     def numbered(self) -> NumberedLog:
@@ -44,7 +46,7 @@ class LogInputs:
     @cached_property
     def transition_check(self) -> TransitionCheck | None:
         """None if there is no task to check the transitions against."""
-        if self.task is None or lists_only_actions(self.task.table, self.log):
+        if self.task is None or not self.learner.traits.acts or lists_only_actions(self.task.table, self.log):
             return None
         return check_transitions(self.numbered, restarts=self.learner.traits.restarts)
 
@@ -83,17 +85,23 @@ class LogInputs:
 def load_inputs(log: Log, learner: LearnerLike, task: TaskLike | None, passes: int, max_size: Size) -> LogInputs:
     """Validate the arguments of `check_log` or `learn_from`. A preset's name brings its recommended settings."""
     passes = parse(PASSES, passes, "passes")
-    if task is None:
-        loaded, stated = None, load_learner(learner)
+    if log.is_swept and learner is None:
+        learner = "value-iteration"
+    loaded = None if task is None else load_task(task, max_size)
+    stated = load_learner(learner, None if task is None else recommended_for(task))
+    if stated.time_limit and not log.done_is_unclear and "truncated" not in log.columns:
+        log = log.with_time_limits(at_time_limit(log.terminated, stated.time_limit))
+    if loaded is None:
         inferred = InferredActions(log, stated, max_size)
         action_sets = inferred.simple
     else:
-        loaded, stated, inferred = load_task(task, max_size), load_learner(learner, recommended_for(task)), None
+        inferred = None
         action_sets = [ActionSets(NumberedLog(log, loaded))]
     if learner is None:  # A preset that gives the table is an exercise with given numbers.
         is_stated = isinstance(stated.initial_q, dict)
     else:  # An empty object asks for the defaults.
         is_stated = "alpha" in (named := settings_named(learner)) or not named
+        is_stated &= not leaves_exploration_open(load_learner({"algorithm": stated.algorithm} | named))
     action_sets = _not_too_wide(action_sets, len(log) * passes)
     return LogInputs(log, stated, loaded, action_sets, inferred, passes, max_size, is_stated)
 

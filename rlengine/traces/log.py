@@ -56,6 +56,8 @@ class Log:
     """The columns of `INPUTS` that the file has, as printed."""
     match: ColumnMatch
     """Which of the file's columns were read, and as what."""
+    is_swept: bool = False
+    """Whether its rows say that they are value iteration's updates, and no transitions."""
 
     def __len__(self) -> int:
         return len(self.state)
@@ -183,6 +185,7 @@ def read_log(
         print_error=error,
         numerals=numerals.drop(RESULTS, strict=False).rename({"cost": "reward"}, strict=False),
         match=read.match,
+        is_swept="choice" in rows and rows["choice"].eq_missing("sweep").all(),
     )
 
 

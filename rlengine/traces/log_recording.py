@@ -13,9 +13,9 @@ from rlengine.learning.learner import Learner
 from rlengine.tasks.task import Task
 from rlengine.traces.diagnosis.accounts import account_for
 from rlengine.traces.diagnosis.judging import judge_updates
-from rlengine.traces.diagnosis.moves import StepSize, shortest_near, sizes_of
+from rlengine.traces.diagnosis.moves import StepSize, first_of, shortest_near, sizes_of
 from rlengine.traces.diagnosis.q_fitting import ANY_CHANGES
-from rlengine.traces.diagnosis.readings import MOST_ENTRIES, read_table
+from rlengine.traces.diagnosis.readings import MOST_ENTRIES, Counts, read_table
 from rlengine.traces.diagnosis.tables import OwnTables
 from rlengine.traces.log import INPUTS, LOG_COLUMNS, RESULTS, Log
 from rlengine.traces.recordings.log_notes import LogNotes, Precision, Printing
@@ -133,7 +133,7 @@ class LogRecorder:
         if self._is_summed:
             rows = pl.DataFrame({"pair": self._pair, "episode": self._episode * resets})
             visits = rows.select(pl.int_range(pl.len()).over("pair")).to_series().to_numpy()
-            values = sizes_of(alpha, visits) * self._steps["delta"]
+            values = sizes_of(alpha, Counts(np.arange(len(visits)), self._episode, visits)) * self._steps["delta"]
             if adds:
                 sums = rows.with_columns(move=values).select(pl.col("move").cum_sum().over("pair", "episode"))
                 values = self._initial[self._pair] + sums.to_series().to_numpy()
@@ -153,7 +153,7 @@ class LogRecorder:
         if self._is_summed:
             error = log.print_error[RESULTS.index("delta")]
             largest = np.max(error[np.isfinite(error)], initial=0.0)
-            precisions["q_after"] = Precision(absolute=float(np.max(sizes_of(alpha, np.zeros(1))) * largest))
+            precisions["q_after"] = Precision(absolute=float(first_of(alpha) * largest))
         return Printing(**precisions, q_is_summed=self._is_summed)
 
 

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rlengine.learning.learner import Learner
-from rlengine.learning.schedules import Decay
+from rlengine.learning.schedules import Changing
 from rlengine.traces.log import RESULTS
 from rlengine.traces.replay import Hypothesis, Replay, replay
 
-_SETTINGS = ("alpha", "beta", "eta", "gamma")
+_SETTINGS = ("alpha", "beta", "eta", "gamma", "trace_decay")
 _SHARES_OFF = (0.01, 0.05, 0.25)
 _NEWTON_STEPS, _NUDGE = 16, 1e-9
 
 
 class NearMiss(NamedTuple):
-    """Another value of a setting, with which the whole log fits. For a decay, it is the value at the start."""
+    """Another value of a setting, with which the whole log fits. For a schedule, it is the value at the start."""
 
     setting: str
     stated: float
@@ -72,14 +72,14 @@ def _furthest_that_fits(matching: Hypothesis, name: str, stated: float, directio
 
 
 def _numbers_of(learner: Learner) -> dict[str, float]:
-    """The step sizes and γ that are in force and not 0. A decay is given by its start."""
+    """The step sizes, γ and λ that are in force and not 0. A schedule is given by its start."""
     in_force = learner.settings()
     settings = {name: getattr(learner, name) for name in _SETTINGS if name in in_force}
-    starts = {name: setting.start if isinstance(setting, Decay) else setting for name, setting in settings.items()}
+    starts = {name: setting.start if isinstance(setting, Changing) else setting for name, setting in settings.items()}
     return {name: start for name, start in starts.items() if start}
 
 
 def _replay_with(hypothesis: Hypothesis, name: str, value: float) -> Replay:
     setting = getattr(hypothesis.learner, name)
-    changed = setting.model_copy(update={"start": value}) if isinstance(setting, Decay) else value
+    changed = setting.model_copy(update={"start": value}) if isinstance(setting, Changing) else value
     return replay(hypothesis._replace(learner=hypothesis.learner.model_copy(update={name: changed})))

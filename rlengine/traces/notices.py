@@ -7,11 +7,11 @@ import numpy as np
 from rlengine.arrays import Ints
 from rlengine.files.columns import about_unread
 from rlengine.inputs import listing
+from rlengine.learning.wording import SYMBOLS
 from rlengine.traces.checking import Check
 from rlengine.traces.log import RESULTS, about_time_limits
 
 MOST_ROWS_LISTED = 100
-_SYMBOLS = {"alpha": "α", "beta": "β", "eta": "η", "gamma": "γ"}
 
 
 def notices(check: Check) -> Iterator[tuple[str, str]]:
@@ -38,7 +38,7 @@ def _about_variants(check: Check) -> Iterator[tuple[str, str]]:
     elif check.mismatch and len(check.fitting) > 1:
         yield "cannot-tell-apart", f"This file cannot tell these apart: {codes}."
     elif check.diagnosis.first_mismatch and not check.diagnosis.is_explained:
-        advice = "Compare the settings and that row with your code."
+        advice = "Compare the settings and that row with your code. If it has traces or planning, state them."
         yield "unexplained", f"No rule that rholab knows explains the whole file. {advice}"
 
 
@@ -53,7 +53,7 @@ def _about_the_task(check: Check) -> Iterator[tuple[str, str]]:
         where = "in every state" if everywhere else "only where it was tried"
         assumed = f"Each action in the file was taken to be legal {where}."
         yield "legal-actions-assumed", f"{assumed} Give the task to be sure."
-    elif inputs.task and not inputs.transition_check:
+    elif inputs.task and not inputs.transition_check and inputs.learner.traits.acts:
         text = (
             "The task has no rewards, so it gave only the legal actions. The transitions were not checked against it."
         )
@@ -89,7 +89,7 @@ def _about_loose_checks(check: Check) -> Iterator[tuple[str, str]]:
         )
     elif check.near_misses:
         misses = (
-            f"{_SYMBOLS[name]} = {other:.6g} in place of {stated:.6g}" for name, stated, other in check.near_misses
+            f"{SYMBOLS[name]} = {other:.6g} in place of {stated:.6g}" for name, stated, other in check.near_misses
         )
         advice = "More rows, more digits or more result columns would tell them apart."
         yield "loosely-checked", f"The log would also match with {', or with '.join(misses)}. {advice}"

@@ -7,6 +7,7 @@ import numpy as np
 
 from rlengine.arrays import Bools, Ints
 from rlengine.files.columns import ColumnChoice, UnreadColumnsWarning, about_unread
+from rlengine.inputs import InputError
 from rlengine.interop.progress import showing_progress
 from rlengine.learning.agent import Agent
 from rlengine.learning.learner import LearnerLike
@@ -97,6 +98,9 @@ def learn_from(
 
 def learn_as_new_run(inputs: LogInputs) -> OfflineResult:
     """Learn from a log that another's behaviour made, and judge the ρ that comes of it."""
+    if not inputs.learner.traits.acts:
+        cause = f"{inputs.learner.algorithm} reads the task's table, so it cannot learn from transitions"
+        raise InputError("learner.algorithm", cause)
     agent, transitions = prepare(Hypothesis(inputs.learner_of_new_run, inputs.action_sets[0]))
     rhos: list[float] = []
     learned = _learn(agent, transitions, inputs.passes, rhos)
@@ -127,6 +131,8 @@ def _learn(agent: Agent, transitions: TransitionArrays, passes: int, rhos: list[
         rows = usable[np.arange(agent.step, min(agent.step + len(recorded), total)) % len(usable)]
         for name in _RECORDED_FIELDS:
             recorded[name][: len(rows)] = getattr(transitions, name)[rows]
+        # No trace may last from one pass into the next.
+        recorded["truncated"][: len(rows)] |= (rows == usable[-1]) & ~transitions.terminated[rows]
         if agent.learn(len(rows), recorded=recorded) == Status.DIVERGED:
             return OfflineResult(agent, left_out, overflow_row=int(usable[agent.step % len(usable)]))
         rhos.append(agent.rho or 0.0)

@@ -12,7 +12,7 @@ from rlengine.learning.q_table import rank_all
 from rlengine.learning.records import UPDATE
 from rlengine.learning.rule import AfterEnd, RhoError, Target
 from rlengine.pauses import pause
-from rlengine.traces.comparison import OVERFLOW, ReplayState, compare_rows
+from rlengine.traces.comparison import OVERFLOW, ReplayState, TraceHabits, compare_rows
 from rlengine.traces.legal_actions import ActionSets
 from rlengine.traces.ties import Ties
 from rlengine.traces.tolerance import DRIFT, RHO, PrintedResults
@@ -31,6 +31,7 @@ class Mistake(NamedTuple):
     sarsa_target: bool = False
     rho_follows_reward: bool = False
     tie_not_greedy: bool = False
+    traces_outlive_episodes: bool = False
 
 
 NO_MISTAKE = Mistake()
@@ -46,6 +47,8 @@ class Hypothesis(NamedTuple):
     """If the code used more digits of the rewards and durations than it printed: how far off each may be."""
     reversed_gates: frozenset[int] = frozenset()
     """The rows of the open ties at which the code's gate went against the rule's."""
+    traces_accumulate: bool = False
+    """The rule's traces are replacing ones, but code whose traces accumulate is right too."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,16 +94,20 @@ def replay(hypothesis: Hypothesis) -> Replay:
     drifts, update = np.zeros(1, DRIFT), np.zeros(1, UPDATE)
     drifts["largest_q"], drifts["rho_per_q"] = abs(agent.rankings["best"][0]), 1 / agent.learner.fixed_time_scale
     state = ReplayState(agent.q_table, agent.cursor, drifts, np.zeros(len(agent.entries)), ties, update)
+    habits = TraceHabits(hypothesis.traces_accumulate, hypothesis.mistake.traces_outlive_episodes)
 
     at_once = min(_ROWS_BETWEEN_PAUSES, 1 + _ENTRIES_BETWEEN_PAUSES // entries_per_row)
     for first in range(0, count, at_once):
         pause()
-        row, reason = compare_rows(agent.rule, transitions, printed, state, first, min(first + at_once, count))
+        row, reason = compare_rows(agent.rule, habits, transitions, printed, state, first, min(first + at_once, count))
         if reason != NONE:
             break
     # Code that does not know its last a′ may have done anything there, and no later row depends on it.
     if reason == NONE or (row == count - 1 and transitions.incomplete[row] and reason != OVERFLOW):
         row, reason = count, NONE
+    elif update["truncated"][0]:
+        numbered = hypothesis.actions.numbered
+        update["truncated"], update["resume_state"] = numbered.log.truncated[row], numbered.restart_states[row]
     return Replay(hypothesis, agent, transitions, row, reason, update, ties)
 
 
@@ -174,10 +181,7 @@ def _add_final_state(agent: Agent, value: float) -> int:
     """Give the agent one more state, with one entry that holds `value` and that no row updates. Returns its number."""
     table = agent.q_table
     entries, rankings = (np.resize(each, len(each) + 1) for each in (table.entries, table.rankings))
-    two_tables = np.append(table.two_tables, [value, value]) if len(table.two_tables) else table.two_tables
-    agent.memory = agent.memory._replace(
-        table=table._replace(entries=entries, rankings=rankings, two_tables=two_tables)
-    )
+    agent.memory = agent.memory._replace(table=table._replace(entries=entries, rankings=rankings))
     agent.entries["q"][-1] = value
     agent.rankings["first"][-1], agent.rankings["end"][-1] = len(agent.entries) - 1, len(agent.entries)
     rank_all(agent.q_table)

@@ -10,6 +10,7 @@ import numpy as np
 from rlengine.arrays import NONE, Bools, Floats, Ints
 from rlengine.inputs import InputError, listing
 from rlengine.tasks.task import Task
+from rlengine.traces.episodes import jumps
 from rlengine.traces.log import Log
 
 
@@ -22,6 +23,8 @@ class TransitionArrays(NamedTuple):
     duration: Floats
     next_state: Ints
     terminated: Bools
+    truncated: Bools
+    """Whether an episode is cut off here: the row says so, or the next row does not follow on."""
     resume_state: Ints
     next_pair: Ints
     incomplete: Bools
@@ -65,6 +68,7 @@ class NumberedLog:
             duration=self._durations(pair),
             next_state=next_state,
             terminated=terminated,
+            truncated=(log.truncated | jumps(state, next_state)) & ~terminated,
             resume_state=resume_state,
             next_pair=np.zeros_like(pair),
             incomplete=resume_state == NONE,

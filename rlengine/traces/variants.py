@@ -7,7 +7,8 @@ import numpy as np
 
 from rlengine.learning.algorithms import ALGORITHMS, TARGET_FORMULAS, Algorithm
 from rlengine.learning.learner import GATES, RHO_ERRORS, Learner, load_learner
-from rlengine.learning.schedules import Decay
+from rlengine.learning.rule import Target
+from rlengine.learning.schedules import Changing
 from rlengine.traces.legal_actions import ActionSets, every_action_everywhere
 from rlengine.traces.loading import LogInputs
 from rlengine.traces.log import Log
@@ -49,7 +50,8 @@ class Variant(NamedTuple):
 def variants_of(learner: Learner, inputs: LogInputs) -> Iterator[Variant]:
     """The variants that could make a difference to this log. Of several with one code, the first that fits counts."""
     numbered, may_drop_rho = inputs.numbered, not learner.traits.has_rho or _may_lack_rho(inputs.log, learner)
-    for group in (_conventions(learner, numbered), _algorithms(learner), _numbers(learner), _ends(learner, numbered)):
+    groups = (_conventions(learner, numbered), _algorithms(learner), _numbers(learner), _ends(learner, numbered))
+    for group in (*groups, _traces(learner)):
         for variant in group:
             differs = variant.mistake != NO_MISTAKE or vars(variant.learner) != vars(learner)
             if differs and (variant.learner.traits.has_rho or may_drop_rho):
@@ -101,6 +103,7 @@ def _conventions(learner: Learner, numbered: NumberedLog) -> Iterator[Variant]:
         yield from (_setting(learner, "clock", clock, text) for clock, text in _CLOCKS.items())
     if "reference" in learner.traits.settings:
         yield _setting(learner, "reference", "mean", "ρ is the mean of Q")
+        yield _setting(learner, "reference", "max", "ρ is the largest entry of Q")
 
 
 def _algorithms(learner: Learner) -> Iterator[Variant]:
@@ -109,7 +112,8 @@ def _algorithms(learner: Learner) -> Iterator[Variant]:
     stated = learner.traits
     on_policy_twin = next((name for name, other in ALGORITHMS.items() if _is_on_policy_twin(other, stated)), None)
     for name, algorithm in ALGORITHMS.items():
-        if name != learner.algorithm and (name != on_policy_twin or stated.has_rho):
+        can_be_replayed = algorithm.target not in (Target.OTHER_TABLE, Target.ALL_OUTCOMES)
+        if can_be_replayed and name != learner.algorithm and (name != on_policy_twin or stated.has_rho):
             yield from _other_algorithm(learner, name, algorithm)
     if not stated.on_policy and not (on_policy_twin and stated.has_rho):
         text = (
@@ -119,7 +123,7 @@ def _algorithms(learner: Learner) -> Iterator[Variant]:
 
 
 def _is_on_policy_twin(other: Algorithm, stated: Algorithm) -> bool:
-    is_alike = (other.after_end, other.rho, other.settings) == (stated.after_end, stated.rho, stated.settings)
+    is_alike = all(getattr(other, name) == getattr(stated, name) for name in ("after_end", "rho", "gated", "discounts"))
     return is_alike and other.on_policy and not stated.on_policy
 
 
@@ -161,7 +165,7 @@ def _wrong_step_size_for_rho(learner: Learner) -> Iterator[Variant]:
 def _without_decay(learner: Learner) -> Iterator[Variant]:
     in_force = learner.settings()
     schedules = {name: getattr(learner, name) for name in ("alpha", "beta") if name in in_force}
-    starts = {name: schedule.start for name, schedule in schedules.items() if isinstance(schedule, Decay)}
+    starts = {name: schedule.start for name, schedule in schedules.items() if isinstance(schedule, Changing)}
     singles = [
         _setting(learner, name, start, f"{'α' if name == 'alpha' else 'β'} stays at {start:g} and does not decay")
         for name, start in starts.items()
@@ -170,6 +174,18 @@ def _without_decay(learner: Learner) -> Iterator[Variant]:
     if len(singles) > 1:
         codes = tuple(variant.code for variant in singles)
         yield Variant("constant-step-sizes", "α and β do not decay", _with(learner, **starts), unless=codes)
+
+
+def _traces(learner: Learner) -> Iterator[Variant]:
+    if not learner.trace_decay:
+        return
+    yield _setting(learner, "trace_decay", 0.0, "Its traces move no other entry")
+    if learner.traits.discounts and learner.gamma:
+        undiscounted = _with(learner, trace_decay=learner.trace_decay / learner.gamma)
+        yield Variant("traces-fade-by-lambda", "Its traces fade by λ, not by γλ", undiscounted)
+    if not learner.traits.restarts:
+        text = "Its traces are not cleared when an episode ends"
+        yield Variant("traces-outlive-episodes", text, learner, Mistake(traces_outlive_episodes=True))
 
 
 def _ends(learner: Learner, numbered: NumberedLog) -> Iterator[Variant]:

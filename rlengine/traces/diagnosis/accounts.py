@@ -9,6 +9,7 @@ import numpy as np
 
 from rlengine.arrays import Bools
 from rlengine.learning.learner import RHO_STEP_SIZES, Learner, load_learner
+from rlengine.learning.rule import Target
 from rlengine.learning.schedules import Decay
 from rlengine.traces.diagnosis.finding import Mismatch
 from rlengine.traces.diagnosis.moves import Counter, Falling, Moves, StepSize, first_of, sizes_of
@@ -77,7 +78,7 @@ class Account:
         step, rule = self.readings.only(slice(at, at + 1)), self.meant.rule
         expected = rule.moves(step).error
         if column == "q_after":
-            expected = step.q + sizes_of(rule.alpha, step.pair_visits) * expected
+            expected = step.q + sizes_of(rule.alpha, step.counts) * expected
         elif column == "rho_after" and self.meant_for_rho:
             expected = self.meant_for_rho.expected(step)
         found = float(getattr(step, column)[0])
@@ -126,7 +127,7 @@ def account_for(readings: Readings, stated: Learner | None, most_changes: int) -
 def with_implied_rho(readings: Readings, learner: Learner) -> Readings:
     """For a ρ that was not recorded: the ρ that each update of Q implies, if that update follows the learner."""
     rule = RuleForQ.of(learner)._replace(rho=0.0)
-    moves, alpha, tau = rule.moves(readings), sizes_of(rule.alpha, readings.pair_visits), rule.tau(readings)
+    moves, alpha, tau = rule.moves(readings), sizes_of(rule.alpha, readings.counts), rule.tau(readings)
     rho = np.where(readings.is_shown, (moves.error - moves.moved / alpha) / tau, np.nan)
     slack = 2 * (moves.error_slack + moves.moved_slack / alpha) / tau
     return readings._replace(
@@ -137,11 +138,19 @@ def with_implied_rho(readings: Readings, learner: Learner) -> Readings:
 def _unstated(stated: Learner | None) -> set[str]:
     """The fields of the two rules that the user has left open."""
     if stated is None:
-        return {"alpha", "gamma", "target", "timed", "beta", "error", "gate"}
+        return {"alpha", "gamma", "target", "epsilon", "timed", "beta", "error", "gate"}
     fields = {"alpha": "alpha", "gamma": "gamma", "clock": "timed", "rho_error": "error", "gate": "gate"}
     named = stated.named()
     unstated = {field for name, field in fields.items() if name in stated.traits.settings and name not in named}
+    if leaves_exploration_open(stated):
+        unstated.add("epsilon")
     return unstated if named.keys() & RHO_STEP_SIZES else unstated | {"beta"}
+
+
+def leaves_exploration_open(stated: Learner) -> bool:
+    """Whether its target depends on how it explores, and the user has not said how."""
+    is_said = stated.exploration != "epsilon-greedy" or "epsilon" in stated.model_fields_set
+    return stated.traits.target == Target.EXPECTATION and not is_said
 
 
 def _only_ends_differ(fit: QFit, readings: Readings) -> bool:
@@ -153,7 +162,7 @@ def _algorithm_of(rule: RuleForQ, for_rho: RuleForRho | None, readings: Readings
     on_policy = rule.target == "next_taken"
     only_tracks_reward = not rule.rho and rule.gamma < 1 and (for_rho is None or for_rho.gate == "none")
     if not rho_moves or only_tracks_reward:
-        return "sarsa" if on_policy else "q-learning"
+        return "sarsa" if on_policy else "expected-sarsa" if rule.target == "next_expected" else "q-learning"
     if for_rho is None or for_rho.gate not in ("none", "one-entry") or for_rho.error != "reused":
         return "r-learning"
     if on_policy:
@@ -167,6 +176,8 @@ def _algorithm_of(rule: RuleForQ, for_rho: RuleForRho | None, readings: Readings
 
 def _is_read_off(for_rho: RuleForRho, readings: Readings) -> bool:
     """Whether ρ moves as one entry does, or as the mean of a table that holds all that were tried."""
+    if for_rho.gate == "largest":
+        return True
     share = first_of(for_rho.beta) / (1 if for_rho.follows_alpha else first_of(for_rho.made_with.alpha))
     if for_rho.error != "reused" or share <= 0 or abs(1 / share - round(1 / share)) > 0.01 / share:
         return False
@@ -187,6 +198,8 @@ def _completed(
         # A weight above 1 is that of a γ·V(s′) outside α's bracket.
         gamma = abs(fit.rule.gamma)
         settings["gamma"] = gamma if gamma <= 1 else min(round(gamma * abs(first_of(fit.rule.alpha)), 3), 1.0)
+    if fit and "epsilon" in unstated and fit.rule.epsilon and learner.traits.target == Target.EXPECTATION:
+        settings["epsilon"] = min(fit.rule.epsilon, 1.0)
     if fit and "timed" in unstated and not fit.rule.timed:
         settings["clock"] = "decision"
     if for_rho and "beta" in unstated and for_rho.beta != 0:

@@ -12,16 +12,18 @@ _FEWEST_STEPS_WITHOUT_REWARD, _FEWEST_STALE_WRITES, _FEWEST_STALE_STATES = 20, 3
 _ADVANCE = "The usual cause is that `state = next_state` is missing at the end of the loop, or is indented wrongly."
 
 
-def behaviour_findings(recording: Recording) -> list[Finding]:
-    """What the agent's choices and transitions show, the most telling first."""
-    if not len(recording):
+def behaviour_findings(recording: Recording, *, is_table_known: bool = True) -> list[Finding]:
+    """What the agent's choices and transitions show, the most telling first. Choices are judged by the table."""
+    stated = recording.header.learner
+    if not len(recording) or (stated and not stated.traits.acts):
         return []
     stale = _writes_stay_in_one_row(recording) or _state_does_not_follow(recording)
     # A log's transitions were compared with the task when it was read, as finely as they were printed.
     impossible = log.impossible if (log := recording.header.log) else impossible_step(recording)
     found = [stale, impossible, _no_reward_seen(recording)]
     # Code that has lost track of the state chooses by another row of Q than the recorded state's.
-    return [each for each in (*found, *(() if stale else findings_about_choices(recording))) if each]
+    found += findings_about_choices(recording) if is_table_known and not stale else ()
+    return [each for each in found if each]
 
 
 def _ends(recording: Recording) -> Bools:

@@ -53,6 +53,7 @@ class TableHistory:
         np.add.at(self.visits, (steps["state"], steps["action"]), 1)
         is_legal = table_of_legal_actions(recording)
         self._is_legal = np.ones(self.visits.shape, bool) if is_legal is None else is_legal
+        self.legal_counts = np.count_nonzero(self._is_legal, axis=1)
 
     @staticmethod
     def can_follow(recording: Recording) -> bool:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlengine.learning.schedules import Decay
+from rlengine.learning.schedules import Changing
 from rlengine.traces.diagnosis.accounts import Account
 from rlengine.traces.diagnosis.formulas import GATES, RHO_ERRORS, number, size_in_words
-from rlengine.traces.diagnosis.moves import Falling, StepSize, first_of
+from rlengine.traces.diagnosis.moves import Falling, StepSize, first_of, sizes_of
 from rlengine.traces.diagnosis.q_rule import RuleForQ
 from rlengine.traces.diagnosis.rho_rule import RuleForRho
 
@@ -25,9 +25,13 @@ class Departure(NamedTuple):
 _WHOLE_ERROR = "`Q[s, a] += alpha * (target - Q[s, a])`"
 OTHER_TABLE = "If you record code that makes a new table after rholab was given this one, give `q=lambda: Q`"
 SKIPPED_UPDATE = "Is the update indented under an `if`, or outside the loop over steps? Update on every step"
+_WEIGH_ACTIONS = "Expected Sarsa weighs each entry of s′ by its probability: `np.dot(probabilities, Q[s2])`."
 _TARGETS = {
     "next_value": Departure("The target is Q-learning's maximum", "Sarsa reads `Q[s2, a2]`, for the a′ it then takes."),
     "next_taken": Departure("The target is Sarsa's Q(s′,a′)", "Read the best action's value: `Q[s2].max()`."),
+    "next_expected": Departure(
+        "The target is Expected Sarsa's mean over s′", "If that is meant, state `expected-sarsa`.", is_known_slip=False
+    ),
     "own_value": Departure(
         "The maximum is over s, not s′",
         "The code reads the state that it left, or has overwritten the next one. Use `Q[s2].max()`.",
@@ -116,11 +120,26 @@ def shapes_reward(account: Account) -> bool:
     return bool(is_alike.all() and (is_repeat & (np.abs(added) > slack)).any())
 
 
+def weighs_otherwise(account: Account) -> bool:
+    """Whether the updates are Expected Sarsa's, but perhaps with other probabilities than the stated ones."""
+    meant, readings = account.meant, account.readings
+    if meant.rule.target != "next_expected" or not meant.differs.any():
+        return False
+    if account.fit and account.is_complete:
+        return account.fit.rule._replace(epsilon=meant.rule.epsilon) == meant.rule
+    least, most = (meant.rule._replace(target=target).moves(readings) for target in ("next_least", "next_value"))
+    alpha = sizes_of(meant.rule.alpha, readings.counts)
+    slack = most.moved_slack + alpha * np.maximum(least.error_slack, most.error_slack)
+    is_outside = (most.moved < alpha * least.error - slack) | (most.moved > alpha * most.error + slack)
+    return not (is_outside & meant.differs).any()
+
+
 def _of_q(code: RuleForQ, meant: RuleForQ, discounts: bool) -> Iterator[Departure]:
     alpha = first_of(code.alpha)
     yield from _of_own_entry(code, alpha)
     if code.target != meant.target:
-        yield _TARGETS["next_value" if code.target == "next_tried" else code.target]
+        other = _TARGETS["next_value" if code.target == "next_tried" else code.target]
+        yield other._replace(advice=_WEIGH_ACTIONS) if meant.target == "next_expected" else other
     if code.rho != meant.rho:
         titles = {0.0: "ρ is left out", -1.0: "ρ is added, not subtracted", 1.0: "A ρ is subtracted"}
         advice = "The error begins `r - rho`." if meant.rho else "This learner has no ρ, so leave it out."
@@ -180,7 +199,7 @@ def _of_size(symbol: str, code: StepSize, meant: StepSize) -> Iterator[Departure
     if code == meant:
         return
     if isinstance(code, Falling):
-        title = f"{symbol} decays" + (" otherwise than stated" if isinstance(meant, Decay) else "")
+        title = f"{symbol} decays" + (" otherwise than stated" if isinstance(meant, Changing) else "")
         advice = f"It is {size_in_words(code)}. If that is meant, leave {symbol} out of the stated learner."
         yield Departure(title, advice)
     elif first_of(code) < 0:

@@ -2,24 +2,38 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from rlengine.interop.progress import showing_progress
 from rlengine.traces.diagnosis.behaviour import behaviour_findings
 from rlengine.traces.diagnosis.finding import Finding
 from rlengine.traces.diagnosis.judging import judge_updates
+from rlengine.traces.diagnosis.unseen import what_is_unseen
 from rlengine.traces.diagnosis.verdicts import Diagnosis
 from rlengine.traces.recordings.recording import Recording
 
 # Each of these may bring about those after it.
 _CAUSES_FIRST = ("state-not-advanced", "wrong-entry", "q-rounded", "q-reset")
+_MANY_VALUES = 30
 
 
 @showing_progress("Checking")
 def diagnose(recording: Recording) -> Diagnosis:
     """Say what the recorded code really does, and what is wrong with it."""
-    judged, behaviour = judge_updates(recording), behaviour_findings(recording)
+    judged = judge_updates(recording)
+    behaviour = behaviour_findings(recording, is_table_known=_is_table_known(recording, judged))
     findings = sorted(judged.findings + behaviour, key=_rank)
     is_faulty = any(finding["fault"] for finding in findings)
     return replace(judged, findings=findings, verdict="faulty" if is_faulty else judged.verdict)
+
+
+def _is_table_known(recording: Recording, judged: Diagnosis) -> bool:
+    """A log shows only each row's own entry. That is the whole table, unless the code changes others too."""
+    if recording.header.log is None or not recording.steps["reward"].any():
+        return True
+    if (learner := judged.judged_as or recording.header.learner) and (learner.trace_decay or what_is_unseen(learner)):
+        return False
+    return judged.judged_as is not None or len(np.unique(recording.writes["value"])) < _MANY_VALUES
 
 
 def _rank(finding: Finding) -> tuple[int, ...]:

@@ -77,6 +77,8 @@ def findings_about_choices(recording: Recording) -> Iterator[Finding | None]:
     if favourite != NONE:
         ties = Tally.of(choices.is_flat, actions == favourite, at_random)
         yield _ties_one_way(ties, halfway, _action_name(recording, favourite))
+    if _explores_without_epsilon(recording, history):
+        return
     # Where ties are drawn, a choice among equals does not show whether it explored.
     exploring = Tally.of(
         choices.has_a_best | (choices.is_flat & (favourite != NONE)),
@@ -85,6 +87,18 @@ def findings_about_choices(recording: Recording) -> Iterator[Finding | None]:
     )
     if len(exploring.since(halfway).steps) >= _FEWEST_CHOICES:
         yield _exploration_grows(exploring, halfway) or _exploration_ends_early(exploring, halfway, recording, history)
+
+
+def _explores_without_epsilon(recording: Recording, history: TableHistory) -> bool:
+    """Whether softmax or UCB is stated, or it repeats no action until it has tried all of the state's, as UCB does."""
+    if (stated := recording.header.learner) and stated.exploration != "epsilon-greedy":
+        return True
+    steps = recording.steps
+    order = np.argsort(steps["state"], kind="stable")
+    states, actions = steps["state"][order].astype(np.int64), steps["action"][order]
+    is_early = np.arange(len(order)) - states.searchsorted(states) < history.legal_counts[states]
+    early = (states * len(recording.actions) + actions)[is_early]
+    return len(np.unique(early)) == len(early) >= _FEWEST_CHOICES
 
 
 def _prefers_worst(choices: Choices, halfway: int) -> Finding | None:
@@ -175,6 +189,7 @@ def _exploration_ends_early(
     else:
         step, title, evidence = int(late.steps[0]) + 1, "It hardly explores", "In the second half of the run"
         advice = "Is ε 0, or never used? Start it near 1, and shrink it once in each episode."
+    advice += " With softmax, raise the temperature."
     share = f"about {late.rate:.0%}" if late.rate >= 0.01 else "almost none"
     text = f"{evidence}, {share} of its choices are random, though {harm}. {advice}"
     return {"code": "exploration-ends-early", "title": title, "text": text, "fault": False, "step": step}

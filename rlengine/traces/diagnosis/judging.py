@@ -13,7 +13,15 @@ from rlengine.traces.diagnosis.moves import first_of
 from rlengine.traces.diagnosis.q_fitting import ANY_CHANGES
 from rlengine.traces.diagnosis.q_rule import RuleForQ
 from rlengine.traces.diagnosis.readings import MOST_ENTRIES, Readings
-from rlengine.traces.diagnosis.tables import OwnTables, TableReading
+from rlengine.traces.diagnosis.table_reading import TableReading
+from rlengine.traces.diagnosis.tables import OwnTables
+from rlengine.traces.diagnosis.unseen import (
+    excuse_for,
+    verdict_on_unseen,
+    verdict_without_traces,
+    what_is_unseen,
+    without_the_unseen,
+)
 from rlengine.traces.diagnosis.verdicts import (
     Diagnosis,
     rounded,
@@ -30,6 +38,10 @@ from rlengine.traces.recordings.recording import Recording
 def judge_updates(recording: Recording, most_changes: int = ANY_CHANGES) -> Diagnosis:
     """The diagnosis of the updates alone. `most_changes` is how many mistakes at once are looked for."""
     log, stated = recording.header.log, recording.header.learner
+    if stated and what_is_unseen(stated):
+        simpler = recording.up_to()
+        simpler.header = recording.header.model_copy(update={"learner": without_the_unseen(stated)})
+        return verdict_on_unseen(recording, stated, _judge_table(simpler, most_changes=0))
     if log is None:
         return _judge_table(recording, most_changes)
     if (replayed := log.replayed) is None:
@@ -40,7 +52,10 @@ def judge_updates(recording: Recording, most_changes: int = ANY_CHANGES) -> Diag
             return replace(judged, verdict="undecided", summary=f"No verdict: {log.doubt}")
         return judged
     if stated and replayed.first_mismatch:
-        return verdict_with_replay(_judge_table(recording, most_changes), replayed, replayed.first_mismatch, stated)
+        own = _judge_table(recording, most_changes)
+        if not replayed.cause and (excuse := excuse_for(replayed.first_mismatch, recording, stated, own)):
+            return undecided(recording, excuse)
+        return verdict_with_replay(own, replayed, replayed.first_mismatch, stated)
     none_wrong = np.zeros(len(recording), bool)
     if stated and replayed.verdict == "sound":
         fitted = FittedRule(text=learner_in_words(stated), terms=RuleForQ.of(stated).terms)
@@ -57,13 +72,16 @@ def _judge_table(recording: Recording, most_changes: int) -> Diagnosis:
     if header.q_type is None:
         lacks = "the log shows only ρ, so state the learner" if header.log else "Q is not recorded; pass it as `q`"
         return undecided(recording, lacks)
+    has_traces = bool(header.learner and header.learner.trace_decay)
+    if header.log and has_traces:
+        return undecided(recording, "a log does not show the entries that traces move. State α and γ, to replay it")
 
     tables = OwnTables(recording)
     writes = tables.writes
     if writes.wrong_entry:
         judged = Diagnosis("faulty", "Its updates go to the wrong entries.", writes.has_strays, is_explained=True)
-    elif not writes.strays_are_rare:
-        why = "it changes other entries than those it tries, as planning and traces do"
+    elif not (tables.traces or writes.strays_are_rare):
+        why = "it changes other entries than those it tries, as planning does, and not as traces that fade would"
         judged = undecided(recording, f"{why}. If Q is not indexed by the observation itself, give `state_of`")
     elif not header.log and header.q_type != "integer" and not tables.as_recorded.has_moved.any():
         # The code may be right, and be updating another table than the one that was given.
@@ -74,6 +92,10 @@ def _judge_table(recording: Recording, most_changes: int) -> Diagnosis:
         judged = verdict_on_moves(account, recording, tables.as_recorded)
     else:
         judged = verdict_without_account(recording, tables.as_recorded)
+    if tables.traces:
+        judged = tables.traces.added_to(judged, header.learner)
+    elif has_traces and judged.verdict == "sound" and not writes.has_strays.any():
+        judged = verdict_without_traces(judged, tables.as_recorded)
 
     findings = [*filter(None, [writes.wrong_entry, writes.reset]), *judged.findings]
     if header.q_type == "integer" and judged.verdict != "sound" and all(f["code"] != "q-rounded" for f in findings):

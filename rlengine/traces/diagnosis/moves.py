@@ -4,9 +4,9 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from rlengine.arrays import Bools, Floats, Ints
-from rlengine.learning.schedules import Decay
-from rlengine.traces.diagnosis.readings import Readings
+from rlengine.arrays import Bools, Floats
+from rlengine.learning.schedules import Changing, Decay, Exponential, Linear
+from rlengine.traces.diagnosis.readings import Counts, Readings
 
 Counter: TypeAlias = Literal["step", "pair_visits", "state_visits"]
 COUNTERS: tuple[Counter, ...] = ("pair_visits", "step", "state_visits")
@@ -21,7 +21,7 @@ class Falling(NamedTuple):
     start: float
 
 
-StepSize: TypeAlias = float | Decay | Falling
+StepSize: TypeAlias = float | Changing | Falling
 
 
 class Moves(NamedTuple):
@@ -46,7 +46,7 @@ class Moves(NamedTuple):
         """The steps that this step size accounts for."""
         if isinstance(size, Falling):
             return self._made_by_falling(getattr(readings, size.counter))
-        sizes = sizes_of(size, getattr(readings, decays_by))
+        sizes = sizes_of(size, readings.counts, decays_by)
         return np.less_equal(
             np.abs(self.moved - sizes * self.error), self.moved_slack + np.abs(sizes) * self.error_slack
         )
@@ -79,13 +79,24 @@ class Moves(NamedTuple):
         return None
 
 
-def sizes_of(size: StepSize, earlier: Floats | Ints) -> float | Floats:
-    """The step size after so many earlier steps or visits. Of one that falls by no known formula, it is the first."""
-    return size.start * size.half_at / (size.half_at + earlier) if isinstance(size, Decay) else first_of(size)
+def sizes_of(size: StepSize, counts: Counts, decays_by: Counter = "pair_visits") -> float | Floats:
+    """The step size on each step. Of one that falls by no known formula, it is the first.
+
+    `decays_by` is what a schedule counts if it does not say.
+    """
+    if not isinstance(size, Changing):
+        return first_of(size)
+    earlier: Floats = getattr(counts, size.per or ("step" if decays_by == "step" else "visit"))
+    if isinstance(size, Linear):
+        return np.asarray(np.interp(earlier, (0, size.over), (size.start, size.end)))
+    if isinstance(size, Exponential):
+        return np.asarray(np.maximum(size.start * float(size.factor) ** earlier, size.end))
+    assert isinstance(size, Decay)
+    return size.start * size.half_at / (size.half_at + earlier)
 
 
 def first_of(size: StepSize) -> float:
-    return size.start if isinstance(size, Decay | Falling) else size
+    return size.start if isinstance(size, Changing | Falling) else size
 
 
 def shortest_near(estimate: float, within: float) -> float:

@@ -30,6 +30,7 @@ ANY_CHANGES = 3
 _WEIGHTS = ("gamma", "own", "rho", "constant")
 # A form with free numbers needs this many distinct moves for each, lest it fit by chance.
 _MOVES_PER_NUMBER, _MOVES_FOR_DECAY = 3, 12
+_USUAL_EPSILON, _LEAST_EPSILON = 0.1, 1e-3
 _RUNS, _RUN_LENGTH, _EXTRA_STEPS, _ROUNDS = 5, 60, 30, 3
 
 
@@ -128,15 +129,19 @@ def _forms(sample: Readings, meant: RuleForQ, unstated: Collection[str]) -> Iter
             if len(changed) < sum(len(fields) for _, fields in chosen):
                 continue
             rule, changes = meant._replace(**changed), sum(each for each, _ in chosen)
+            # Another target than the meant one has no stated ε.
+            is_expected = rule.target == "next_expected"
+            fits_epsilon = is_expected and ("epsilon" in unstated or "target" in changed)
+            may_be_free = optional + ["epsilon"] * (is_expected and not fits_epsilon)
             most_free = 0 if changes >= 2 else 2 if changes >= 1 else 3
-            for extra in itertools.chain(*(itertools.combinations(optional, size) for size in range(most_free + 1))):
+            for extra in itertools.chain(*(itertools.combinations(may_be_free, n) for n in range(most_free + 1))):
                 if ("own" in extra and "own" in changed) or ("reward" in extra and len(extra) + count > 1):
                     continue
-                free, total = always + extra, changes + 1.05 * len(extra)
+                free, total = always + extra + ("epsilon",) * fits_epsilon, changes + 1.05 * len(extra)
                 yield _Form(total, rule, free, None)
                 if "alpha" in free:
                     yield from (_Form(total + 0.2, rule, free, counter) for counter in COUNTERS)
-            if set(changed) <= {"target", "after_end"}:
+            if set(changed) <= {"target", "after_end"} and not fits_epsilon:
                 yield _Form(3.5, rule, ("alpha", *_WEIGHTS), None)
 
 
@@ -149,7 +154,8 @@ def _other_choices(
             if meant.target == "next_value" and (sample.next_tried != sample.next_value).any():
                 yield 0.3, {"target": target}
         elif target != meant.target:
-            yield 0.1 if target == "next_taken" and "target" in unstated else 1.0, {"target": target}
+            is_declared = target in ("next_taken", "next_expected") and "target" in unstated
+            yield 0.1 if is_declared else 1.0, {"target": target}
     yield from ((1.0, {"own": 0.0}), (1.0, {"keeps": 0.0}), (1.0, {"own": 0.0, "keeps": 0.0}))
     if np.nan_to_num(sample.rho).any():
         yield from ((1.0, {"rho": weight}) for weight in (0.0, 1.0, -1.0) if weight != meant.rho)
@@ -167,12 +173,13 @@ def _estimates(sample: Readings, form: _Form) -> Iterator[RuleForQ]:
     if not form.free:
         yield form.rule
         return
-    rule: RuleForQ | None = form.rule
-    # γ^τ is not linear in γ, and which value a masked maximum reads depends on the numbers.
+    rule: RuleForQ | None = form.rule._replace(epsilon=_USUAL_EPSILON) if "epsilon" in form.free else form.rule
+    # γ^τ is not linear in γ, nor is γε, and which value a masked maximum reads depends on the numbers.
     is_linear = isinstance(form.rule.tau(sample), float) and form.rule.target != "next_tried"
+    is_linear &= not {"gamma", "epsilon"} <= set(form.free)
     for _ in range(1 if is_linear else 4):
         rule = rule and _regressed(sample, form._replace(rule=rule), is_rough=not is_linear)
-    if rule is None:
+    if rule is None or ("epsilon" in form.free and not _LEAST_EPSILON < (rule.epsilon or 0) < 1 + _LEAST_EPSILON):
         return
     if "own" in form.free and rule.keeps and not form.falls_by and first_of(rule.alpha) * rule.own > 1.01:
         # A negative weight for the old entry reads more simply as an assignment.
@@ -182,6 +189,8 @@ def _estimates(sample: Readings, form: _Form) -> Iterator[RuleForQ]:
         weights: dict[str, Any] = {
             name: shortest_near(getattr(rule, name), tolerance / 2) for name in form.free if name != "alpha"
         }
+        if weights.get("epsilon") == 0:  # That would be the maximum.
+            continue
         if "alpha" in form.free and not form.falls_by:
             alpha = first_of(rule.alpha)
             weights["alpha"] = shortest_near(alpha, tolerance * abs(alpha))
@@ -200,9 +209,10 @@ def _with_first_alpha(rule: RuleForQ, sample: Readings, counter: Counter) -> Rul
 def _regressed(sample: Readings, form: _Form, *, is_rough: bool) -> RuleForQ | None:
     """The form's rule with its free numbers estimated. None if the steps do not tell them, or are far from any."""
     rule, names = form.rule, [name for name in form.free if name != "alpha"]
-    moves, tau = rule.moves(sample), rule.tau(sample)
+    moves, tau, greedy = rule.moves(sample), rule.tau(sample), rule._replace(epsilon=0.0)
     slopes: dict[str, Callable[[], Floats]] = {
         "gamma": lambda: tau * max(abs(rule.gamma), 1e-3) ** (tau - 1) * rule.value(sample),
+        "epsilon": lambda: rule.discount(sample) * (rule._replace(epsilon=1.0).value(sample) - greedy.value(sample)),
         "own": lambda: -sample.q,
         "reward": lambda: sample.reward,
         "rho": lambda: -np.nan_to_num(sample.rho) * tau,
@@ -231,7 +241,7 @@ def _regressed(sample: Readings, form: _Form, *, is_rough: bool) -> RuleForQ | N
             return None
         rule, solved = rule._replace(alpha=float(solved[0])), solved[1:] / solved[0]
     else:
-        alpha = sizes_of(rule.alpha, sample.pair_visits[usable])
+        alpha = sizes_of(rule.alpha, sample.only(usable).counts)
         solved = _robust_solution(alpha * columns, moved - alpha * error, np.abs(moved), is_rough)
     if solved is None or not np.isfinite(solved).all():
         return None

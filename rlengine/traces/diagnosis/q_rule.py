@@ -6,16 +6,18 @@ import numpy as np
 
 from rlengine.arrays import Bools, Floats
 from rlengine.learning.learner import Learner
+from rlengine.learning.rule import Target
 from rlengine.pauses import pause
 from rlengine.traces.diagnosis.moves import Moves, StepSize, first_of, sizes_of
 from rlengine.traces.diagnosis.readings import Readings
 
 TargetName: TypeAlias = Literal[
-    "next_value", "next_taken", "next_tried", "own_value", "next_argmax", "next_same", "next_least"
+    "next_value", "next_taken", "next_tried", "own_value", "next_argmax", "next_same", "next_least", "next_expected"
 ]
 LARGEST = 1e37
 """Beyond this, float32 is about to overflow, so a result that is not finite may be right."""
 _STEPS_AT_ONCE = 2**15
+_TARGETS: dict[Target, TargetName] = {Target.NEXT_ACTION: "next_taken", Target.EXPECTATION: "next_expected"}
 
 
 class RuleForQ(NamedTuple):
@@ -34,18 +36,21 @@ class RuleForQ(NamedTuple):
     own: float = 1.0
     reward: float = 1.0
     constant: float = 0.0
+    epsilon: float | None = None
+    """If it is given, the target `next_expected` is not read, but worked out for an ε-greedy policy with this ε."""
 
     @staticmethod
     def of(learner: Learner) -> "RuleForQ":
-        traits = learner.traits
+        traits, epsilon = learner.traits, learner.settings().get("epsilon")
         return RuleForQ(
             alpha=learner.alpha,
             gamma=learner.gamma if traits.discounts else 1.0,
             rho=float(traits.has_rho),
-            target="next_taken" if traits.on_policy else "next_value",
+            target=_TARGETS.get(traits.target, "next_value"),
             after_end="restart-state" if traits.restarts else "terminal-value",
             terminal_value=learner.terminal_value,
             timed=learner.clock == "time",
+            epsilon=epsilon if traits.target == Target.EXPECTATION and not isinstance(epsilon, dict) else None,
         )
 
     @property
@@ -69,6 +74,8 @@ class RuleForQ(NamedTuple):
     def value(self, readings: Readings) -> Floats:
         """What stands for V(s′) on each step."""
         value: Floats = getattr(readings, self.target)
+        if self.target == "next_expected" and self.epsilon is not None:
+            value = readings.next_value - self.epsilon * (readings.next_value - readings.next_mean)
         if self.target == "next_argmax":
             # Printing hides which of two nearly equal entries is the larger, so another whole number may be right.
             implied = self._implied_value(readings)
@@ -88,7 +95,7 @@ class RuleForQ(NamedTuple):
 
     def _implied_value(self, readings: Readings) -> Floats:
         """The V(s′) with which this rule would make each update."""
-        delta = (readings.q_after - self.keeps * readings.q) / sizes_of(self.alpha, readings.pair_visits)
+        delta = (readings.q_after - self.keeps * readings.q) / sizes_of(self.alpha, readings.counts)
         return (delta - self.delta(readings, np.zeros(len(delta)))) / self.discount(readings)
 
     def surplus(self, readings: Readings) -> Floats:

@@ -9,7 +9,7 @@ from rlengine.compiled import compiled, inlined
 COLUMNS = (
     *("q", "q_after", "rival", "pair_visits", "state_visits"),
     *("next_value", "next_tried", "next_least", "next_argmax", "next_same", "next_taken"),
-    *("restart_value", "restart_taken"),
+    *("restart_value", "restart_taken", "next_mean"),
 )
 """What is noted for each step. `Readings` says what each is."""
 
@@ -54,6 +54,7 @@ def read_steps(
         noted[10, at] = _entry(table, step.next_state, step.next_action)
         noted[11, at] = math.nan if step.restart_state == NONE else _summary_of_row(table, step.restart_state)[0]
         noted[12, at] = _entry(table, step.restart_state, step.next_action)
+        noted[13, at] = _mean_of_row(table, step.next_state)
 
         done = _make_writes(table, writes, effects, done, 2 * (at + 1) + 1)
         noted[1, at] = table.q[state, action]
@@ -91,6 +92,15 @@ def _summary_of_row(table: OwnTable, state: int) -> tuple[float, float, float, f
     if best == -math.inf:
         return table.default_q, table.default_q, table.default_q, 0.0
     return best, best if best_tried == -math.inf else best_tried, least, float(number)
+
+
+@inlined
+def _mean_of_row(table: OwnTable, state: int) -> float:
+    total, count = 0.0, 0
+    for action in range(table.q.shape[1]):
+        if table.q[state, action] != -math.inf:
+            total, count = total + table.q[state, action], count + 1
+    return total / count if count else table.default_q
 
 
 @inlined

@@ -7,6 +7,7 @@ import numpy as np
 from rlengine.arrays import NONE, Bools, Floats, Ints, Records
 from rlengine.pauses import pause
 from rlengine.traces.diagnosis.reading_loop import COLUMNS, OwnTable, read_steps
+from rlengine.traces.episodes import at_time_limit, jumps
 from rlengine.traces.recordings.log_notes import Precision, Printing
 from rlengine.traces.recordings.recording import Recording
 from rlengine.traces.tolerance import ONE_UPDATE
@@ -18,11 +19,20 @@ _ENTRIES_BETWEEN_PAUSES = 1_000_000
 _USUAL_ROUNDING, _FLOAT16_ROUNDING = (ONE_UPDATE, 1e-37), (2.0**-9, 2.0**-22)
 
 
+class Counts(NamedTuple):
+    """What a schedule may count: for each step, the earlier steps, episodes and visits to its pair."""
+
+    step: Ints
+    episode: Ints
+    visit: Floats | Ints
+
+
 class Readings(NamedTuple):
     """One item for each step. Entries are from before the step's update, and NaN is what is not known."""
 
     step: Ints
-    """From 0."""
+    episode: Ints
+    """Both are from 0."""
     is_shown: Bools
     """Whether the recording shows this step's update."""
     pair: Ints
@@ -49,6 +59,9 @@ class Readings(NamedTuple):
     next_same: Floats
     next_taken: Floats
     """Q(s′, a), and Q(s′, a′)."""
+    next_mean: Floats
+    next_expected: Floats
+    """The mean of Q in s′: plain, and weighted by the exploration that is stated for Expected Sarsa."""
     restart_value: Floats
     restart_taken: Floats
     rho: Floats
@@ -62,6 +75,10 @@ class Readings(NamedTuple):
     delta_slack: Floats
     reward_slack: Floats
     duration_slack: Floats
+
+    @property
+    def counts(self) -> Counts:
+        return Counts(self.step, self.episode, self.pair_visits)
 
     @property
     def own_value(self) -> Floats:
@@ -98,8 +115,12 @@ def read_table(recording: Recording, writes: Records, start: float | Floats) -> 
         done = read_steps(table, steps, writes, noted, effects, first, min(first + at_once, count), done)
 
     read = dict(zip(COLUMNS, noted, strict=True))
+    ends = steps["terminated"] | steps["truncated"]
+    ends |= at_time_limit(ends, header.learner.time_limit if header.learner else None)
+    truncated = ends & ~steps["terminated"]
+    ends |= jumps(steps["state"], steps["next_state"])
     # After a time limit the next action is the next episode's, and the a′ that the code drew is not known.
-    read["next_taken"][steps["truncated"] & ~steps["terminated"]] = np.nan
+    read["next_taken"][truncated] = np.nan
     read["next_taken"][steps["terminated"]] = read["next_value"][steps["terminated"]]
     rho_after = steps["rho_after"].copy()
     rho = np.append(np.nan if header.initial_rho is None else header.initial_rho, rho_after[:-1])
@@ -109,15 +130,17 @@ def read_table(recording: Recording, writes: Records, start: float | Floats) -> 
     pause()
     readings = Readings(
         step=np.arange(count),
+        episode=np.cumsum(ends) - ends,
         is_shown=np.ones(count, bool),
         pair=steps["state"].astype(np.int64) * shape[1] + steps["action"],
         next_state=steps["next_state"],
         reward=steps["reward"].copy(),
         duration=steps["duration"].copy(),
         terminated=steps["terminated"].copy(),
-        truncated=steps["truncated"] & ~steps["terminated"],
+        truncated=truncated,
         stays=steps["next_state"] == steps["state"],
         restarts_here=steps["restart_state"] == steps["state"],
+        next_expected=np.broadcast_to(np.nan, count),
         rho=rho,
         rho_after=rho_after,
         delta=steps["delta"].copy(),

@@ -8,13 +8,13 @@ import numpy as np
 
 from rlengine.arrays import Bools, Floats
 from rlengine.learning.learner import Learner
-from rlengine.learning.schedules import Decay
+from rlengine.learning.schedules import Changing
 from rlengine.pauses import pause
 from rlengine.traces.diagnosis.moves import TOLERANCES, Falling, Moves, StepSize, shortest_near, sizes_of
 from rlengine.traces.diagnosis.q_rule import LARGEST, RuleForQ
 from rlengine.traces.diagnosis.readings import Readings
 
-GateName: TypeAlias = Literal["after", "before", "none", "argmax", "not-exploring", "one-entry"]
+GateName: TypeAlias = Literal["after", "before", "none", "argmax", "not-exploring", "one-entry", "largest"]
 ErrorName: TypeAlias = Literal["reused", "recomputed", "recomputed-own", "reward"]
 _STEPS_FITTED, _LEAST_MOVES, _LEAST_CLEAR_MOVES = 3000, 4, 12
 
@@ -34,12 +34,17 @@ class RuleForRho(NamedTuple):
     def of(learner: Learner, q_rule: RuleForQ) -> "RuleForRho":
         """RVI Q's ρ moves by a fixed share of each change to Q, or to one entry. That share has to be fitted."""
         traits, scale = learner.traits, learner.fixed_time_scale
+        if not traits.learns_rho and learner.reference == "max":
+            return RuleForRho(1.0, False, "reused", "largest", q_rule)
         if not traits.learns_rho:
             return RuleForRho(1.0, True, "reused", "none" if learner.reference == "mean" else "one-entry", q_rule)
-        size = learner.beta if learner.eta is None else learner.eta
-        scaled = size.model_copy(update={"start": size.start / scale}) if isinstance(size, Decay) else size / scale
+        size: float | Changing = learner.beta if learner.eta is None else learner.eta
+        if isinstance(size, Changing):
+            size = size.model_copy(update={name: value / scale for name, value in size if name in ("start", "end")})
+        else:
+            size /= scale
         gate = learner.gate if traits.gated else "none"
-        return RuleForRho(scaled, learner.eta is not None, learner.rho_error, gate, q_rule)
+        return RuleForRho(size, learner.eta is not None, learner.rho_error, gate, q_rule)
 
     def moves(self, readings: Readings) -> Moves:
         rule, of_q = self.made_with, self.made_with.moves(readings)
@@ -52,10 +57,12 @@ class RuleForRho(NamedTuple):
                 is_own = np.where(rule.ends(readings), reads_restart, readings.stays) | (rule.target == "own_value")
                 value = np.where(is_own, own_value, value)
             error = error + rule.discount(readings) * value - own_value
-        if self.follows_alpha and self.error == "reused":
+        if self.gate == "largest":
+            error = _largest_after(readings) - readings.rho
+        elif self.follows_alpha and self.error == "reused":
             error, slack = np.where(np.isnan(error), np.nan, of_q.moved), of_q.moved_slack + slack
         elif self.follows_alpha:
-            error = error * sizes_of(rule.alpha, readings.pair_visits)
+            error = error * sizes_of(rule.alpha, readings.counts)
         moved_slack = 2 * readings.rho_slack + readings.rounding * np.abs(readings.rho) + 1e-37
         return Moves(readings.rho_after - readings.rho, moved_slack, error, slack)
 
@@ -75,7 +82,7 @@ class RuleForRho(NamedTuple):
         """ρ after each step."""
         moves = self.moves(readings)
         may_open, may_shut = self._gate(readings, readings.is_shown)
-        moved = readings.rho + sizes_of(self.beta, readings.step) * moves.error
+        moved = readings.rho + sizes_of(self.beta, readings.counts, "step") * moves.error
         return np.where(may_open & ~(may_shut & (moves.moved == 0)), moved, readings.rho)
 
     def _is_moved_so(self, moves: Moves, readings: Readings, has_moved: Bools) -> Bools:
@@ -89,8 +96,8 @@ class RuleForRho(NamedTuple):
 
     def _gate(self, readings: Readings, has_moved: Bools) -> tuple[Bools, Bools]:
         """The steps on which the gate may be open, and those on which it may be shut. Near a tie it may be either."""
-        if self.gate in ("none", "one-entry"):
-            is_open = (readings.pair == readings.pair[has_moved.argmax()]) | (self.gate == "none")
+        if self.gate in ("none", "one-entry", "largest"):
+            is_open = (readings.pair == readings.pair[has_moved.argmax()]) | (self.gate != "one-entry")
             return is_open, ~is_open
         before, after = readings.q - readings.rival, readings.q_after - readings.rival
         printing = 2 * readings.table_slack * (readings.table_slack > 1e-30)
@@ -101,6 +108,14 @@ class RuleForRho(NamedTuple):
             return ~(np.fmax(before, after) < -near), ~(np.fmin(before, after) > near)
         lead = after if self.gate == "after" else before
         return ~(lead < -near), ~(lead >= printing)
+
+
+def _largest_after(readings: Readings) -> Floats:
+    """The largest Q after each step, if ρ was the largest before it."""
+    was_largest = readings.q >= readings.rho - readings.rho_slack - readings.table_slack
+    # Where the largest entry falls, the next largest is not known, so ρ may be anything between.
+    others = np.where(was_largest, np.minimum(readings.rho_after, readings.rho), readings.rho)
+    return np.asarray(np.maximum(others, np.maximum(readings.q_after, readings.rival)))
 
 
 def fit_rho_rule(
@@ -132,8 +147,12 @@ def _candidates(
         total = sum(0.1 if name in unstated else 1 for name in is_changed if is_changed[name])
         return total + 0.01 * fits_size + 3 * (gate not in ("after", "before", "none", meant.gate))
 
+    if meant.gate == "largest":
+        yield meant._replace(made_with=q_rule)
+        meant = meant._replace(gate="none")
+    gates = [gate for gate in get_args(GateName) if gate != "largest"]
     sources = dict.fromkeys([q_rule, meant.made_with, q_rule._replace(gamma=meant.made_with.gamma, rho=1.0)])
-    ways = itertools.product(get_args(ErrorName), get_args(GateName), (True,) if "beta" in unstated else (False, True))
+    ways = itertools.product(get_args(ErrorName), gates, (True,) if "beta" in unstated else (False, True))
     sizes: dict[RuleForRho, list[RuleForRho]] = {}
     for (error, gate, fits_size), source in itertools.product(sorted(ways, key=lambda way: changes(*way)), sources):
         rule = meant._replace(error=error, made_with=source)

@@ -32,12 +32,16 @@ class SortedWrites:
         made_by = self._steps[strays["step"] - 1]
         # Some code keeps a final state's row at 0 by writing it.
         clears_end = made_by["terminated"] & (strays["state"] == made_by["next_state"]) & (strays["value"] == 0)
-        self._strays = strays[~clears_end]
+        self._strays, self.is_stray = strays[~clears_end], is_stray & ~is_wiped[at]
+        self.is_stray[self.is_stray] = ~clears_end
         self.has_strays = self._marked(self._strays["step"] - 1)
 
         in_place = np.bincount(at[changes & ~is_update], minlength=len(recording))
         is_all_new = in_place >= max(0.9 * len(recording.states) * len(recording.actions), 2)
-        self._is_set_back = self._marked(at[(effects == RESTORED) & ~is_update & changes]) | is_all_new | is_wiped
+        is_restored = self._marked(at[(effects == RESTORED) & ~is_update & changes]) | is_wiped
+        self._is_set_back = is_restored | is_all_new
+        # Traces and planning, too, can change all of a small table in an episode's last step.
+        self._may_be_reset = self.strays_are_rare or bool(is_restored.any())
         self._ends = self._steps["terminated"] | self._steps["truncated"]
         self._episode = np.cumsum(self._ends) - self._ends
 
@@ -56,7 +60,7 @@ class SortedWrites:
         """The steps on which the code was learning, and whose update nothing has covered up."""
         learns = self._updates_own | rho_moves
         # A table that is set back before anyone looks hides the update before it, or what the next one began from.
-        is_shown = ~self.has_strays & ~self._is_set_back & ~np.append(self._is_set_back[1:], False)
+        is_shown = ~self._is_set_back & ~np.append(self._is_set_back[1:], False)
         if self.reset:  # It may also have been set back unseen, if only the entry that comes next had learned.
             is_shown[1:] &= ~self._ends[:-1]
         is_shown &= learns | ~self._steps["truncated"]
@@ -78,7 +82,7 @@ class SortedWrites:
 
     @cached_property
     def reset(self) -> Finding | None:
-        return self._reset_in_each_episode() or self._reset_without_episodes()
+        return (self._reset_in_each_episode() or self._reset_without_episodes()) if self._may_be_reset else None
 
     def _reset_in_each_episode(self) -> Finding | None:
         episodes = np.unique(self._episode[self._is_set_back])
@@ -108,7 +112,8 @@ class SortedWrites:
     @cached_property
     def wrong_entry(self) -> Finding | None:
         """None unless the strays go where only a slip would put them. Planning and traces write other entries too."""
-        if self.strays_are_rare:
+        stated = self._recording.header.learner
+        if self.strays_are_rare or (stated and stated.trace_decay):
             return None
         for title, cause, is_so in self._slips():
             if is_so.mean() >= 0.9:

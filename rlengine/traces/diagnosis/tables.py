@@ -1,15 +1,21 @@
 """The ways in which the code's own table may differ from what a recording seems to show."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from rlengine.arrays import Bools, Floats, Records
+from rlengine.inputs import InputError
 from rlengine.traces.diagnosis.departures import Departure
+from rlengine.traces.diagnosis.own_traces import OwnTraces, find_traces
 from rlengine.traces.diagnosis.q_fitting import ANY_CHANGES
+from rlengine.traces.diagnosis.q_rule import RuleForQ
 from rlengine.traces.diagnosis.readings import Readings, read_table, table_of_legal_actions
 from rlengine.traces.diagnosis.stray_writes import SortedWrites
+from rlengine.traces.diagnosis.table_reading import TableReading
+from rlengine.traces.recordings.recorded_run import RecordedRun
 from rlengine.traces.recordings.recording import Recording
 from rlengine.traces.recordings.records import WRITE
 
@@ -22,22 +28,6 @@ _LOGGED_BEFORE = Departure(
 _OTHER_START = Departure("Q does not start at the stated values", "State `initial_q` as your code has it.")
 
 
-class TableReading(NamedTuple):
-    """One way to read the code's table."""
-
-    readings: Readings
-    most_changes: int = ANY_CHANGES
-    """How far from the meant rule it is worth searching, if the table is read so."""
-    departure: Departure | None = None
-    decimals: int | None = None
-    """If the table itself keeps only so many."""
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether it is no mistake for the table to be so."""
-        return self.departure is None and self.decimals is None
-
-
 class OwnTables:
     """The table as it is recorded, with its writes, and the other ways to read it."""
 
@@ -46,13 +36,20 @@ class OwnTables:
         self._writes = _with_gaps_unknown(recording) if self._is_log else recording.writes
         readings, effects = read_table(recording, self._writes, recording.header.default_q)
         self.writes = SortedWrites(recording, self._writes, effects)
+        self.traces: OwnTraces | None = None
         if self._is_log:
             self._is_shown = (
                 np.bincount(recording.writes["step"][recording.writes["is_update"]] - 1, None, len(recording)) > 0
             )
         else:
             self._is_shown = self.writes.shown_updates(np.abs(readings.rho_after - readings.rho) > 0)
-        self.as_recorded = readings._replace(is_shown=self._is_shown)
+            stated = recording.header.learner
+            if not self.writes.strays_are_rare or (stated and stated.trace_decay):
+                self.traces = find_traces(recording, readings._replace(is_shown=self._is_shown), self.writes.is_stray)
+            if not self.traces:
+                self._is_shown &= ~self.writes.has_strays
+        self._expected = _expected_values(recording, readings)
+        self.as_recorded = self._completed(readings)
 
     def readings(self) -> Iterator[TableReading]:
         """The likeliest first."""
@@ -81,7 +78,11 @@ class OwnTables:
                 yield TableReading(unknown, 1, _OTHER_START if header.log.replayed else None)
 
     def _read(self, writes: Records, start: float | Floats) -> Readings:
-        return read_table(self._recording, writes, start)[0]._replace(is_shown=self._is_shown)
+        return self._completed(read_table(self._recording, writes, start)[0])
+
+    def _completed(self, readings: Readings) -> Readings:
+        readings = readings._replace(is_shown=self._is_shown, next_expected=self._expected)
+        return self.traces.allowed_for(readings) if self.traces else readings
 
     def _masked(self, is_legal: Bools) -> Readings:
         kept = self._writes[is_legal[self._writes["state"], self._writes["action"]]]
@@ -96,7 +97,8 @@ class OwnTables:
         is_tried.flat[recorded.pair] = True
         if (is_tried.all(axis=1) | ~is_tried.any(axis=1)).all():
             return None
-        masked, names = self._masked(is_tried), ("rival", "next_value", "next_argmax", "next_least", "restart_value")
+        masked = self._masked(is_tried)
+        names = ("rival", "next_value", "next_argmax", "next_least", "next_mean", "restart_value")
         agreed: dict[str, Any] = {
             name: np.where(getattr(masked, name) == getattr(recorded, name), getattr(recorded, name), np.nan)
             for name in names
@@ -130,6 +132,18 @@ class OwnTables:
             if all((np.round(part, decimals) == part).all() for part in (values[-1000:], values)):
                 return decimals
         return None
+
+
+def _expected_values(recording: Recording, readings: Readings) -> Floats:
+    """Expected Sarsa's V(s′) in the user's table, if the stated exploration is more than a constant ε."""
+    stated = recording.header.learner
+    if stated is None or (rule := RuleForQ.of(stated)).target != "next_expected" or rule.epsilon is not None:
+        return readings.next_expected
+    expected = readings.next_expected.copy()
+    with suppress(InputError):  # The recording is too large to play back.
+        played = RecordedRun(recording, judged_as=stated).updates()["next_value"]
+        expected[: len(played)] = played
+    return np.where(readings.terminated | np.isnan(readings.next_value), readings.next_value, expected)
 
 
 def _before_rounding(readings: Readings, decimals: int, *, cuts_off: bool) -> Readings:

@@ -15,15 +15,20 @@ from rlengine.traces.diagnosis.departures import (
     departure_of_the_rest,
     departures_of,
     shapes_reward,
+    weighs_otherwise,
 )
 from rlengine.traces.diagnosis.finding import CheckVerdict, Finding, FittedRule, Mismatch
 from rlengine.traces.diagnosis.formulas import rules_in_words
 from rlengine.traces.diagnosis.readings import Readings
-from rlengine.traces.diagnosis.tables import TableReading
+from rlengine.traces.diagnosis.table_reading import TableReading
 from rlengine.traces.recordings.log_notes import Replayed
 from rlengine.traces.recordings.recording import Recording
 
 _LEAST_CLEAR_UPDATES = 20
+OTHER_WEIGHTS = (
+    "its target is a mean of Q(s′,·), but not with the probabilities that rholab expects, and it cannot see those "
+    "of your code. With ε-greedy, each action gets ε divided by their number, and the best ones share the rest"
+)
 _RESULTS = {"delta": "δ", "q_after": "the new entry", "rho_after": "ρ"}
 
 
@@ -131,6 +136,8 @@ def verdict_on(account: Account, table: TableReading, recording: Recording, as_r
     if recording.header.log is None and table.is_plain and not rest and shapes_reward(account):
         advice = "If you shape the reward, do so in a wrapper inside the one that records"
         return replace(undecided(recording, f"it learns from other rewards than it got. {advice}"), fitted=fitted)
+    if table.is_plain and weighs_otherwise(account):
+        return replace(undecided(recording, OTHER_WEIGHTS), fitted=fitted)
     is_explained = bool(rest) or (account.is_complete and (bool(departures) or table.decimals is not None))
     # Unless α is stated, what looks wrong may be right for settings that were not found.
     if (stated is None or "alpha" not in stated.model_fields_set) and table.decimals is None:
@@ -196,13 +203,17 @@ def _is_beyond_doubt(account: Account, departures: list[Departure]) -> bool:
     return bool(clear >= _LEAST_CLEAR_UPDATES) and all(each.is_known_slip for each in departures)
 
 
+def mismatch_in_words(mismatch: Mismatch, learner: Learner, *, is_log: bool) -> str:
+    row, column, found = mismatch["row"], mismatch["column"], mismatch["found"]
+    where = f"In row {row:,}, {column}" if is_log else f"At step {row:,}, {_RESULTS[column]}"
+    value = "not a finite number" if found is None else significant(found, 10)
+    return f"{where} is {value}, where {learner.traits.title} gives {significant(mismatch['expected'], 10)}."
+
+
 def _wrong_update(
     mismatch: Mismatch, wrong: Bools, judged: Bools, departures: list[Departure], learner: Learner, *, is_log: bool
 ) -> Finding:
-    row, column, found, name = mismatch["row"], mismatch["column"], mismatch["found"], learner.traits.title
-    where = f"In row {row:,}, {column}" if is_log else f"At step {row:,}, {_RESULTS[column]}"
-    value = "not a finite number" if found is None else significant(found, 10)
-    text = f"{where} is {value}, where {name} gives {significant(mismatch['expected'], 10)}."
+    name, text = learner.traits.title, mismatch_in_words(mismatch, learner, is_log=is_log)
     if np.count_nonzero(wrong) > 1:
         text += f" In all, {_how_many_differ(wrong, judged)}."
     # The first departure's title is the finding's.
@@ -210,7 +221,7 @@ def _wrong_update(
         f" {each.title}. {each.advice}" if place else f" {each.advice}" for place, each in enumerate(departures)
     )
     title = departures[0].title if departures else f"Its updates differ from {name}"
-    return Finding(code="wrong-update", title=title, text=text, fault=True, step=row)
+    return Finding(code="wrong-update", title=title, text=text, fault=True, step=mismatch["row"])
 
 
 def _fitted(account: Account, departures: list[Departure], table: TableReading) -> FittedRule | None:

@@ -20,6 +20,7 @@ from rlengine.learning.records import (
     read_transition,
     write_update,
 )
+from rlengine.learning.reference import LARGEST, follow_largest
 from rlengine.learning.rule import Rule, update_q, update_rho
 from rlengine.learning.stopping import Breakpoint, Status, is_met
 
@@ -77,6 +78,8 @@ def play_back(
         if excerpt.has_q:
             take_back(rule, table, cursor, transition, q_update)
             written = _write(table, excerpt.writes, played.first_update, played.end_of_writes, step, journal, written)
+            if rule.reference == LARGEST:
+                follow_largest(table, cursor, state, 0)
         elif len(journal.changes):
             written = append_change(journal.changes, written, Change(step, pair, q_update.q_before, q_update.q_after))
         own_q, own_rho = _own_q_update(table, transition, played, q_update), _own_rho_update(played, rho_update)

@@ -19,6 +19,7 @@ from rlengine.runs.moment import Moment
 from rlengine.runs.run import Run, check_learners, learner_field
 from rlengine.tasks.kind import Size
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, Task
+from rlengine.traces.diagnosis.unseen import what_is_unseen
 from rlengine.traces.recordings.playback import play_back
 from rlengine.traces.recordings.recording import RecordedBatch, Recording, RecordingHeader
 from rlengine.traces.recordings.records import RECORDED_STEP, WRITE
@@ -97,7 +98,8 @@ class RecordedRun(Run):
         """Without a rule, this says only whether there is a ρ, and which exact figures suit."""
         header = self.recording.header
         likeliest = "q-learning" if header.initial_rho is None else "r-learning"
-        return load_learner(self._judged_as or header.learner or likeliest)
+        own = load_learner(self._judged_as or header.learner or likeliest)
+        return own if own.traits.acts else load_learner("q-learning", own.named())
 
     @property
     def recorded_bytes(self) -> int:
@@ -181,7 +183,7 @@ class RecordedRun(Run):
 
 def _if_complete(meant: Learner | None) -> Learner | None:
     needed = {"alpha", "gamma"} if meant and meant.traits.discounts else {"alpha"}
-    return meant if meant and needed <= meant.named().keys() else None
+    return meant if meant and needed <= meant.named().keys() and not what_is_unseen(meant) else None
 
 
 def warm_up() -> None:
