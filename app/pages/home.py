@@ -22,7 +22,7 @@ router = APIRouter(include_in_schema=False)
 
 _STEPS_FOR_A_PICTURE = 50_000
 _FAMOUS_LEARNERS = {
-    "maze": ("Dyna", {"algorithm": "q-learning", "planning": 5}),
+    "maze": ("Dyna", {"algorithm": "q-learning", "planning": 5, "epsilon": 0.1}),
     "cliff": ("Sarsa", {"algorithm": "sarsa"}),
     "maximization-bias": ("Double Q", {"algorithm": "double-q"}),
 }

@@ -14,8 +14,8 @@ from rlengine.runs.costs import cost_of_steps
 from rlengine.runs.run import Run
 from rlengine.runs.workings import planned_in_last_step, sweep_of
 
-# Every change to the entry is listed for a run of up to so many steps, if they cost no more than so many plain ones.
-_MOST_STEPS_LISTED, _MOST_COST_LISTED = 2**17, 2**19
+_MOST_STEPS_LISTED = 2**17
+"""Every change to the entry is listed for a run that costs no more than so many steps of plain learners."""
 _MOST_POINTS = 400
 _MOST_EDITS = 32
 
@@ -167,7 +167,7 @@ def _read_by(run: Run, side: int, write: _Write) -> EntryRead | None:
 def _values_so_far(run: Run, pair: int, step: int, side: int, edits: list[int]) -> dict[int, float]:
     """After each change if there are few enough to list, or else at evenly spaced steps."""
     values, marks = {}, {0, *edits[-_MOST_EDITS:]}
-    if step <= _MOST_STEPS_LISTED and cost_of_steps(run, 0, step) <= _MOST_COST_LISTED:
+    if cost_of_steps(run, 0, step) <= _MOST_STEPS_LISTED * len(run.head.agents):
         own = joined([batch.changes[batch.changes["pair"] == pair] for batch in run.replay(1, step, side)], CHANGE)
         shown = own[:: 1 + len(own) // _MOST_POINTS]
         values = dict(zip(shown["step"].tolist(), shown["after"].tolist(), strict=True))
