@@ -10,6 +10,7 @@ from fastapi import Depends, Request
 from rlengine.evaluation import answers
 
 from .experiments.service import Experiments, running_experiments
+from .experiments.tunings import Tunings
 from .http.downloads import Downloads
 from .sessions.service import Sessions
 from .sessions.store import SessionStore
@@ -24,6 +25,7 @@ class Services:
     workers: Workers
     sessions: Sessions
     experiments: Experiments
+    tunings: Tunings
     downloads: Downloads
 
 
@@ -33,7 +35,8 @@ async def running(settings: Settings) -> AsyncIterator[Services]:
     with closing(Database(settings.data)) as database, closing(Workers(settings)) as workers:
         sessions = Sessions(SessionStore(database, settings), workers, settings)
         async with running_experiments(database, workers, settings) as experiments:
-            yield Services(settings, workers, sessions, experiments, Downloads(settings.max_downloads))
+            with closing(Tunings(workers, settings)) as tunings:
+                yield Services(settings, workers, sessions, experiments, tunings, Downloads(settings.max_downloads))
 
 
 async def _services(request: Request) -> Services:

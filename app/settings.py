@@ -60,6 +60,8 @@ class Settings(BaseSettings):
     max_experiments: PositiveInt = Field(10_000, description="Stored experiments.")
     experiment_workers: PositiveInt | None = Field(None, description="Threads for experiments. Default: one a core.")
     dask_scheduler: str = Field("", description="The address of a Dask scheduler that runs the experiments instead.")
+    max_tuning_updates: PositiveInt = Field(2_000_000_000, description="Updates in one search for settings.")
+    max_waiting_tunings: PositiveInt = Field(100, description="Searches for settings that are queued or running.")
 
     heavy_threads: PositiveInt = Field(4, description="Slow requests at work at one time; half for one client.")
     max_heavy_waiting: PositiveInt = Field(200, description="Slow requests that wait for their turn.")

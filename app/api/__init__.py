@@ -16,6 +16,7 @@ from . import (
     recordings,
     sessions,
     traces,
+    tunings,
 )
 
 ROUTERS = tuple(
@@ -27,6 +28,7 @@ ROUTERS = tuple(
         presets,
         exact,
         experiments,
+        tunings,
         imports,
         names,
         exports,

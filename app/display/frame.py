@@ -43,6 +43,7 @@ LAYERS = {
     "table": "Table",
 }
 _LOG_ROWS = 8
+_STEPS_TO_STAY_POOR, _POOR_SHORTFALL = 50_000, 0.1
 _FEW_ACTIONS, _MOST_ACTIONS = 6, 200
 _ARROWS = {"up": "↑", "right": "→", "down": "↓", "left": "←"}
 _CHOICES = {Choice.GREEDY: "", Choice.EXPLORE: "explored", Choice.MANUAL: "by hand", Choice.SWEEP: ""}
@@ -141,10 +142,21 @@ class Side:
         """Whether the greedy policy gets from the start what the best one gets, by the learner's own objective."""
         if not self.truth or (self.agent.learner.traits.discounts and not self.has_values):
             return False
-        figures = self.truth.figures
-        greedy = figures["greedy_value"] if self.has_values else figures["greedy_gain"]
-        best = figures["optimal_value"] if self.has_values else figures["optimal_gain"]
+        greedy, best = self._greedy_and_best(self.truth)
         return greedy is not None and best is not None and math.isclose(greedy, best)
+
+    @property
+    def stays_poor(self) -> bool:
+        """Whether, after many steps, the greedy policy is still far from the best, so that other settings may help."""
+        if not (self.truth and self.truth.differing and self.acts) or self.agent.step < _STEPS_TO_STAY_POOR:
+            return False
+        greedy, best = self._greedy_and_best(self.truth)
+        return best is not None and (greedy is None or best - greedy > _POOR_SHORTFALL * abs(best))
+
+    def _greedy_and_best(self, truth: Truth) -> tuple[float | None, float | None]:
+        if self.has_values:
+            return truth.figures["greedy_value"], truth.figures["optimal_value"]
+        return truth.figures["greedy_gain"], truth.figures["optimal_gain"]
 
     @cached_property
     def world(self) -> World:

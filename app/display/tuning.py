@@ -1,20 +1,28 @@
 """What a search for settings found, as a table."""
 
+from rlengine.numerals import significant
 from rlengine.tuning import Tuning
 
-from .numbers import plain
+_KINDS = {
+    "exploration": "exploration",
+    "alpha": "step size",
+    "beta": "step size",
+    "eta": "step size",
+    "initial_q": "initial value",
+    "initial_rho": "initial value",
+}
 
 
 def tuning_table(tuning: Tuning) -> tuple[list[str], list[list[str]]]:
     """Return the headings and the rows. There is a column for the given settings, and one for better ones."""
     columns = {"given": tuning.before} | ({"found": tuning.after} if tuning.changes else {})
     results = columns.values()
-    between = f"random {plain(tuning.random, 4)}, best {plain(tuning.best, 4)}"
+    between = f"random {significant(tuning.random)}, best {significant(tuning.best)}"
     return ["", *columns], [
-        *([change.setting, change.before, change.after] for change in tuning.changes),
+        *([_KINDS.get(change.setting, "setting"), change.before, change.after] for change in tuning.changes),
         ["seeds that closed 99% of the gap", *(f"{each.successes} of {each.seeds}" for each in results)],
         [
             f"median {tuning.measure} ({between})",
-            *("no end, or diverged" if each.median is None else plain(each.median, 4) for each in results),
+            *("no end, or diverged" if each.median is None else significant(each.median) for each in results),
         ],
     ]

@@ -13,6 +13,7 @@ from . import (
     starting,
     stylesheets,
     traces,
+    tunings,
     workbench,
 )
 
@@ -28,6 +29,7 @@ ROUTERS = tuple(
         policies,
         editor,
         experiments,
+        tunings,
         traces,
         homework,
         arrivals,

@@ -89,6 +89,7 @@ _DIALOGS: dict[str, Callable[[Frame], dict[str, Any]]] = {
     "share": _setup_link,
     "export": lambda _: {},
     "keys": lambda _: {},
+    "tuning": lambda _: {},
 }
 
 

@@ -21,6 +21,7 @@ _BETAS = (1e-6, 1e-5, 3e-5, 1e-4, 3e-4, 1e-3, 0.01, 0.1)
 _ETAS = (1e-5, 1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.1, 1.0)
 _FACTORS = (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 2, 5, 10, 30)
 _SHARES_OF_SPREAD = (0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10)
+_LARGEST = 1e300
 _MOST_ACTIONS_WEIGHED = 16
 """Softmax and UCB weigh every action in each step. With more actions than this, they would use up the budget."""
 _OWN_AIMS = ("gamma", "discount")
@@ -46,10 +47,14 @@ class RewardScale(NamedTuple):
     """How far the highest rate lies above the typical one."""
     duration: float
 
+    def amounts(self, times: float) -> list[float]:
+        """From a small part of the spread to many times it, each multiplied by `times`."""
+        return [max(_bounded(share * self.spread * times), 1 / _LARGEST) for share in _SHARES_OF_SPREAD]
+
     def high_rates(self, times: float = 1.0) -> list[float]:
         """Rates from just above the typical one to far above the highest, each multiplied by `times`."""
-        steps = [share * self.spread * times for share in _SHARES_OF_SPREAD]
-        return [round(self.typical * times + step, -math.floor(math.log10(step / 2))) + 0.0 for step in steps]
+        base, steps = _bounded(self.typical * times), self.amounts(times)
+        return [round(base + step, -math.floor(math.log10(step / 2))) + 0.0 for step in steps]
 
 
 def choices_for(learner: Learner, table: Table, steps: int) -> list[Choice]:
@@ -84,7 +89,7 @@ def _exploration(table: Table, scale: RewardScale, steps: int) -> Choice:
     ]
     rows = [[{"exploration": "epsilon-greedy", "epsilon": each} for each in course] for course in courses]
     if table.most_actions <= _MOST_ACTIONS_WEIGHED:
-        amounts = [_rounded(share * scale.spread * scale.duration) for share in _SHARES_OF_SPREAD]
+        amounts = [_rounded(each) for each in scale.amounts(scale.duration)]
         rows += [
             [{"exploration": way, EXPLORATION_SETTINGS[way]: each} for each in amounts] for way in ("softmax", "ucb")
         ]
@@ -135,6 +140,10 @@ def _between(values: Sequence[float | None], first: float, last: float) -> range
 
 def _decay(start: float, half_at: float | None) -> float | dict[str, float]:
     return {"start": start, "half_at": half_at} if start and half_at else start
+
+
+def _bounded(value: float) -> float:
+    return float(np.nan_to_num(value).clip(-_LARGEST, _LARGEST))
 
 
 def _rounded(value: float, digits: int = 1) -> float:

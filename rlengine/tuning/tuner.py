@@ -12,9 +12,9 @@ from rlengine.experiments.spec import DEFAULT_LIMITS, Limits
 from rlengine.experiments.statistics import means
 from rlengine.inputs import Count, InputError, Spec, Whole, parse
 from rlengine.interop.progress import InterruptibleThreads, showing_progress
-from rlengine.learning.learner import LearnerLike, load_learner
+from rlengine.learning.learner import Learner, LearnerLike, load_learner
 from rlengine.pauses import at_each_pause
-from rlengine.tasks.task import TaskLike, load_task, recommended_for
+from rlengine.tasks.task import Task, TaskLike, load_task, recommended_for
 from rlengine.tuning.choices import choices_for
 from rlengine.tuning.gap import GapScorer
 from rlengine.tuning.result import Tuning, describe
@@ -42,6 +42,11 @@ class TuningOptions(Spec):
 _OPTIONS = TypeAdapter(TuningOptions)
 
 
+def most_steps(task: Task, learner: Learner, limits: Limits) -> int:
+    """The longest runs with which a search keeps to the limit on updates."""
+    return int(limits.updates / _FEWEST_RUNS / work_per_step(task, learner))
+
+
 class Tuner:
     """A search that has been checked and is ready to run. The arguments are those of `tune`."""
 
@@ -53,9 +58,8 @@ class Tuner:
         self._choices = choices_for(given, self.task.table, self.steps) if given.traits.acts else []
         if not self._choices:
             raise InputError("learner", f"{given.algorithm} has no exploration, step size or initial value to search")
-        most_steps = int(limits.updates / _FEWEST_RUNS / work_per_step(self.task, given))
-        if self.steps > most_steps:
-            raise InputError("steps", f"{self.steps:,} is past the limit of {most_steps:,} for this learner and task")
+        if self.steps > (most := most_steps(self.task, given, limits)):
+            raise InputError("steps", f"{self.steps:,} is past the limit of {most:,} for this learner and task")
         self._first_seed = _FIRST_SEED + options.seed % 2**40 * _SEEDS_OF_ONE_SEARCH
         self._budget: float = min(BUDGET, limits.updates)
         self._trials: Trials | None = None
@@ -78,7 +82,6 @@ class Tuner:
         needs_search = scorer.has_gap and _final_shortfalls(scorer, before).max() > _GOOD_ENOUGH
         if changes := search.best_changes() if needs_search else []:
             after = trials.new(with_changes(self._given, changes), before.first_seed)
-            trials.extend([(after, seeds)])
             if not _is_better(trials, after, before):
                 after, changes = before, []
         return describe(scorer, self.steps, before, after, changes, search.candidates_tried)
@@ -128,10 +131,19 @@ def tune(
 
 
 def _is_better(trials: Trials, after: Trial, before: Trial) -> bool:
-    """Whether the fall in the loss is worth having, is too steady to be luck, and costs nothing on average."""
-    fall = means(trials.losses(before, at_end=True) - trials.losses(after, at_end=True))
-    old, new = (_final_shortfalls(trials.scorer, each).mean() for each in (before, after))
-    return bool(fall.mean > _NOTICEABLE and fall.low > 0 and new < old)
+    """Run `after` on the seeds of `before`. It is better if its loss is noticeably lower, and not by luck.
+
+    Where that looks so but is not yet sure, both get as many seeds again.
+    """
+    for seeds in (len(before.runs), 2 * len(before.runs)):
+        trials.extend([(before, seeds), (after, seeds)])
+        fall = means(trials.losses(before, at_end=True) - trials.losses(after, at_end=True))
+        old, new = (_final_shortfalls(trials.scorer, each).mean() for each in (before, after))
+        if fall.mean <= _NOTICEABLE or new >= old:
+            return False
+        if fall.low > 0:
+            return True
+    return False
 
 
 def _final_shortfalls(scorer: GapScorer, trial: Trial) -> Floats:
