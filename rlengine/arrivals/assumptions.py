@@ -4,6 +4,7 @@ A departure is reported only if it is both beyond chance and large enough to mat
 rarely gets a notice, and neither does a huge log that is off by a trifle.
 """
 
+import calendar
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -57,19 +58,37 @@ def _about_closures(log: ArrivalLog) -> Iterator[tuple[str, str]]:
     day, origin, daily = hours.daily
     if len(daily.starts):
         minutes = np.round((np.column_stack(daily) + origin) / day * 1440).astype(int) % 1440
-        spans = (" to ".join(f"{each // 60:02}:{each % 60:02}" for each in span) for span in minutes)
+        spans = (" to ".join(f"{each // 60:02}:{each % 60:02}" for each in span) for span in _joined(minutes))
         when.append(f"from {listing(spans)} on any day")
     if len(hours.weekly.closures.starts):
-        when.append("in the same part of each week")
+        days = _days_without_arrivals(log)
+        when.append(f"on {' or '.join(days)}" if days else "in the same part of each week")
     if count := len(hours.others.starts):
         when.append(f"in {count:,} {'other ' * bool(when)}long gap{'s' * (count > 1)}")
     if when:
         share = log.open_time[-1] / (log.time[-1] - log.time[0])
         yield (
             "closed-hours",
-            f"Nothing arrives {', or '.join(when)}. The pool was taken to be closed then, so rates and gains count "
-            f"open time only. Over all of the time, the arrival rates would be {share:.0%} of these.",
+            f"Next to nothing arrives {', or '.join(when)}. The pool was taken to be closed then, so rates and "
+            f"gains count open time only. Over all of the time, the arrival rates would be {share:.0%} of these.",
         )
+
+
+def _joined(minutes: Ints) -> list[tuple[int, int]]:
+    """Join the closures of a day, given as rows of start and end, that only a stray arrival divides."""
+    starts, ends = minutes.T
+    first, last = starts[~np.isin(starts, ends)], ends[~np.isin(ends, starts)]
+    if not (len(first) and len(last)):
+        first, last = starts, ends
+    return [(start, last[((last - start) % 1440).argmin()]) for start in first]
+
+
+def _days_without_arrivals(log: ArrivalLog) -> list[str]:
+    """Name the days of the week, such as "Sundays". A log without dates has none."""
+    if log.first_day is None or log.day is None:
+        return []
+    counts = np.bincount(((log.time // log.day + log.first_day.weekday()) % 7).astype(int), minlength=7)
+    return [f"{name}s" for name, count in zip(calendar.day_name, counts, strict=True) if not count]
 
 
 def _unrounded(log: ArrivalLog) -> Floats:
@@ -156,17 +175,15 @@ class _Stream:
 
 
 def _about_services(log: ArrivalLog) -> Iterator[tuple[str, str]]:
-    spreads, zeros = [], 0
+    spreads = []
     for number, name in enumerate(log.classes):
         pause()
         times = np.sort(log.service_time[(log.job_class == number) & ~np.isnan(log.service_time)])
         if len(times) >= _FEWEST and not _looks_exponential(times / times.mean(), _LEVEL / len(log.classes)):
             spreads.append(f"{times.std() / times.mean():.2f} for {name}")
-            zeros += int((times == 0).sum())
     if spreads:
         text = f"Service times do not look exponential. Their standard deviation over their mean is {listing(spreads)}"
-        hint = f" {zeros:,} are 0: if those jobs were rejected, leave their cells empty." if zeros else ""
-        yield "not-exponential", f"{text}, where the model has 1.{hint} {_SEE_THE_REPLAY}"
+        yield "not-exponential", f"{text}, where the model has 1. {_SEE_THE_REPLAY}"
 
 
 def _looks_exponential(ordered: Floats, level: float) -> bool:

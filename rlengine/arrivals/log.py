@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field, TypeAdapter
 
-from rlengine.arrays import Floats, Ints
+from rlengine.arrays import Bools, Floats, Ints
 from rlengine.arrivals.open_hours import OpenHours, find_open_hours
 from rlengine.files import cells
 from rlengine.files.columns import ColumnChoice, ColumnMatch, ColumnSet, UnclearColumns, checked_choice, find_places
@@ -23,13 +23,19 @@ from rlengine.inputs import InputError, Spec, parse
 from rlengine.pauses import in_slices, pause
 from rlengine.tasks.kinds.pool import MOST_CLASSES
 
-ARRIVAL_COLUMNS = ColumnSet(names=("date", "time", "class", "service_time"), required=("time", "service_time"))
+ARRIVAL_COLUMNS = ColumnSet(
+    names=("date", "time", "class", "service_time"), required=("time", "service_time"), offered=("date", "class")
+)
 DEFAULT_MAX_ARRIVALS = 2_000_000
 ArrivalsLike: TypeAlias = Tabular | PathLike[str]
 DateSpelling: TypeAlias = Literal["day-first", "month-first", "excel", "none"]
 
 _ONLY_CLASS = "Jobs"
 _NO_SERVICE = (*cells.NO_VALUE, "", "nan", "NaN", "NaT", "<NA>", "#N/A", "–", "—")
+_TURNED_AWAY = r"(?i)^(rejected|refused|declined|blocked|busy|abandoned|missed|lost|dropped)$"
+_TOTAL = r"(?i)\b(totals?|sum|summe|gesamt|totale|totaal|average|mean)\b"
+_MOST_TOTALS = 5
+_SHARE_WORTH_A_WORD = 0.01
 _SPELT_LENGTH = r"(?i)^[\d.p].*[:dhms]"
 # Numbers that stand for a date in this century: Unix time in seconds, and a spreadsheet's count of days.
 _UNIX_TIMES, _UNIX_DAY_0 = (9.4e8, 4.2e9), date(1970, 1, 1)
@@ -63,7 +69,7 @@ class ArrivalLog:
     first_day: date | None
     """The date at time 0, if the log has dates."""
     reading: str
-    """How the times and service times were understood, in a sentence."""
+    """How the times and service times were understood, in sentences."""
     match: ColumnMatch
 
     def __len__(self) -> int:
@@ -131,6 +137,8 @@ def read_arrivals(
     if "time" not in found and "date" in found and ":" in "".join(sheet.examples[found["date"]]):
         choice = {**choice, "date": None, "time": found["date"] + 1}
     rows = read_rows(sheet, ARRIVAL_COLUMNS, choice, max_rows)
+    totals = _rows_of_totals(rows.cells)
+    rows = replace(rows, cells=rows.cells.head(len(rows.cells) - totals))
     classes, job_class = _classes(rows)
     times, services = _time_columns(rows, options)
     pause()
@@ -150,10 +158,54 @@ def read_arrivals(
     reading = f"Times were read as {time_words}, and service times as {service_words}" + (
         f". Rates and holding costs are per {unit}." if unit else " in the same unit."
     )
+    if totals:
+        reading += f" The last {'row was' if totals == 1 else f'{totals} rows were'} left out, as totals with no time."
+    if (is_zero := service_time == 0).any():
+        is_unserved = _unserved_zeros(service_time, job_class)
+        service_time = np.where(is_unserved, np.nan, service_time)
+        reading += _about_zeros(is_unserved, is_zero & ~is_unserved)
     order = np.argsort(time, kind="stable")
     return ArrivalLog(
         time[order], job_class[order], service_time[order], classes, unit, times.first_day, reading, rows.match
     )
+
+
+def _rows_of_totals(table: pl.DataFrame) -> int:
+    """Count the rows at the end that sum up an export. They have no time, and either no class or a word like Total."""
+    last = table.tail(min(_MOST_TOTALS, len(table) - 1)).fill_null("")
+    has_no_class = pl.col("class").str.strip_chars() == "" if "class" in last else pl.lit(value=True)
+    is_total = ~pl.col("time").str.contains(r"\d") & (has_no_class | pl.any_horizontal(pl.all().str.contains(_TOTAL)))
+    return int(last.select(is_total.reverse().cum_min().sum()).item())
+
+
+def _unserved_zeros(service_time: Floats, job_class: Ints) -> Bools:
+    """Mark the service times of 0 that stand for no service, as many exports have them for a job that was turned away.
+
+    A short service may be rounded to 0 too. Rounding down to the log's finest step explains the most zeros, and about
+    twice as many as rounding to the nearest. If a class has more, leaving all of them out is the smaller error.
+    """
+    is_zero: Bools = service_time == 0
+    is_positive = service_time > 0
+    steps = np.diff(np.unique(service_time[is_zero | is_positive]))
+    for number in np.unique(job_class[is_zero]):
+        pause()
+        own = job_class == number
+        served, zeros = service_time[own & is_positive], (own & is_zero).sum()
+        step = steps[steps > 1e-6 * served.min()].min() if len(served) else 0
+        if not step or zeros <= (len(served) + zeros) * step / served.mean():
+            is_zero &= ~own
+    return is_zero
+
+
+def _about_zeros(is_unserved: Bools, is_rounded: Bools) -> str:
+    unserved, rounded = is_unserved.sum(), is_rounded.sum()
+    words = f" In {unserved:,} of the rows, a service time of 0 was read as no service." if unserved else ""
+    if is_rounded.mean() > _SHARE_WORTH_A_WORD:
+        words += (
+            f" In {rounded:,} of the rows, a service time of 0 was read as a short service that was rounded. If those "
+            "jobs were turned away, leave their cells empty."
+        )
+    return words
 
 
 def _classes(rows: Rows) -> tuple[tuple[str, ...], Ints]:
@@ -183,7 +235,8 @@ def class_key(name: str) -> str:
 def _time_columns(rows: Rows, options: TimeOptions) -> tuple[_Column, _Column]:
     time = rows.cells["time"].str.strip_chars().fill_null("")
     cells.refuse(time, time == "", "")
-    service = rows.cells["service_time"].str.strip_chars().replace(dict.fromkeys(_NO_SERVICE))
+    service = rows.cells["service_time"].str.strip_chars().str.replace(_TURNED_AWAY, "")
+    service = service.replace(dict.fromkeys(_NO_SERVICE))
     time_unit, service_unit = (
         unit_in_heading(rows.match.headings[rows.match.places[name]]) for name in ("time", "service_time")
     )

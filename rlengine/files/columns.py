@@ -50,8 +50,11 @@ _HINTS = {
     "rho_after": "rho ρ",
     "time": "time timestamp date arrival arrived created opened received start",
     "class": "class type kind tier category priority segment group",
-    "service_time": "service duration handle handling processing length stay seconds minutes hours",
+    "service_time": "service duration handle handling talk aht processing length stay seconds minutes hours",
 }
+# What all of a column's first cells look like suggests it too, in any language.
+_DAY = r"\d{1,4}[-./]\w{1,3}[-./]\d{1,4}"
+_LOOKS = {"date": rf"{_DAY}([ T]00:00:00\S*)?", "time": rf"{_DAY}[ ,T]+\d\d?:\d\d.*"}
 _UNIT = re.compile(r"\(.*\)|\[.*\]")
 # Any other bracket may change what a number means, as `(per hour)` and `(cost)` do.
 _PLAIN_UNIT = re.compile(
@@ -71,6 +74,8 @@ class ColumnSet:
     required: tuple[str, ...]
     defaulted: tuple[str, ...] = ()
     """Columns whose default would change the answer if the file had them under an unknown heading."""
+    offered: tuple[str, ...] = ()
+    """Columns that a question about a missing one names too, if there is a guess, so that one answer settles all."""
 
     def name_of(self, heading: str) -> str | None:
         """The column that a heading stands for, by its own name or another."""
@@ -116,8 +121,13 @@ class ColumnMatch:
             return dict(zip([name for name in missing if name != "cost"], self.unread_places, strict=False))
         guesses: dict[str, int] = {}
         for place in self.unread_places:
+            if (looks := self._looks_like(place)) in missing:
+                guesses.setdefault(looks, place)
+        for place in (place for place in self.unread_places if place not in guesses.values()):
             heading = self.headings[place]
             words = set(re.findall(r"[^\W_]+", heading[:200].casefold()))
+            if "service_time" in self.wanted.names and words & {"wait", "waiting", "queue"}:
+                words &= set(_HINTS["class"].split())  # A wait is neither a time of arrival nor a service.
             hinted = [name for name in reversed(missing) if words & set(_HINTS.get(name, "").split())]
             for name in (self.wanted.name_of(heading), misspelt(heading, missing), *hinted):
                 if name in missing and name not in guesses:
@@ -126,6 +136,11 @@ class ColumnMatch:
         if self.has("reward") or "reward" in guesses:
             guesses.pop("cost", None)
         return guesses
+
+    def _looks_like(self, place: int) -> str | None:
+        filled = [cell[:200].strip() for cell in self.examples[place] if cell]
+        fitting = (name for name, look in _LOOKS.items() if all(re.fullmatch(look, cell) for cell in filled))
+        return next(fitting, None) if filled else None
 
 
 class UnclearColumns(InputError):

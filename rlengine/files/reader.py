@@ -174,6 +174,7 @@ def _unclear(
     if place is not None and is_unknown and place not in (guesses.get(name) for name in names):
         free = [name for name in names if name in likely and name not in guesses]
         guesses |= dict.fromkeys(free[:1], place)
+    names = [*names, *(name for name in match.wanted.offered if name in guesses)]
     example = {
         name: match.label(guesses[name]) if name in guesses else "…" if name in match.wanted.required else None
         for name in names

@@ -1,6 +1,7 @@
 """The rates of a fit, and what it says of logs that depart from the model."""
 
 import math
+import re
 
 import numpy as np
 import polars as pl
@@ -93,3 +94,10 @@ def test_nights_and_weekends_do_not_lower_the_rates(unit, share):
     assert [each.arrival_rate.value for each in fit.classes] == pytest.approx(share * ARRIVAL_RATES, rel=0.07)
     assert list(fit.notices) == ["closed-hours"]
     assert unit is None or "from 17:30 to 08:30 on any day" in repr(fit)
+
+
+def test_stray_arrivals_do_not_cut_the_night_into_pieces():
+    by_day = np.arange(10)[:, None] * 24 + np.linspace(8, 17, 300)
+    times = np.append(by_day, [24 + 22, 48 + 3, 72 + 19])
+    fit = rl.fit_pool({"time": times, "service_time": np.full(len(times), 0.1)}, servers=4, unit="hour")
+    assert re.search(r"arrives from 17:0. to 0(7:59|8:00) on any day", fit.notices["closed-hours"])

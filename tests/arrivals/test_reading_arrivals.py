@@ -71,6 +71,7 @@ def test_opening_hours_stay_put_across_summer_time():
     [
         ["0:30:00", "0 days 01:30:00", "NaT", "0:03:00,0"],
         ["30 min", "1h30m", "-", "180s"],
+        ["30 min", "90 min", "Rejected", "3 min"],
         ["PT30M", "PT1.5H", "n/a", "180000 ms"],
     ],
 )
@@ -114,6 +115,44 @@ def test_frames_parquet_workbooks_and_paths(tmp_path):
     book.save(workbook := io.BytesIO())
     for data in (frame, columns, frame.to_dicts(), str(tmp_path / "log.parquet"), workbook.getvalue()):
         check(read_arrivals(data))
+
+
+@pytest.mark.parametrize("nothing", ["00:00:00", "0"])
+def test_a_job_that_was_turned_away_may_have_a_service_time_of_0(nothing):
+    check(log := read_arrivals(text(services=[each or nothing for each in SERVICES])))
+    assert "In 1 of the rows, a service time of 0 was read as no service." in log.reading
+
+
+@pytest.mark.parametrize(("digits", "turned_away"), [(0, 0), (2, 0), (2, 0.04), (9, 0.3)])
+def test_zeros_count_as_services_only_if_rounding_explains_them(digits, turned_away):
+    """The means are 2 and 8, so whole numbers make 22% and 6% of the services 0."""
+    random, job_class = np.random.default_rng(0), np.arange(40_000) % 2
+    took = random.exponential(2 + 6 * job_class).round(digits) * (random.random(40_000) >= turned_away)
+    log = read_arrivals(pl.DataFrame({"time": np.arange(40_000), "class": job_class, "service_time": took}))
+    assert [np.nanmean(log.service_time[number::2]) for number in (0, 1)] == pytest.approx([2, 8], rel=0.025)
+    assert ("no service" in log.reading) == bool(turned_away)
+
+
+@pytest.mark.parametrize("ending", [";;02:03:00", "Total;;02:03:00", ";Grand total;123\n;;\nAverage;4;41"])
+def test_totals_at_the_end_are_left_out(ending):
+    check(log := read_arrivals(f"{text()}\n{ending}"))
+    assert "left out, as totals" in log.reading
+
+
+@pytest.mark.parametrize(
+    ("file", "choice"),
+    [
+        (
+            "Call date;Wait time;Call start;Customer type;Talk time\n13/12/2026;0:00:10;08:00;a;0:03:00",
+            {"date": "Call date", "time": "Call start", "class": "Customer type", "service_time": "Talk time"},
+        ),
+        ("Nr;Eingang;Dauer\n1;13.12.2026 08:00;0:03:00", {"time": "Eingang", "service_time": "…"}),
+    ],
+)
+def test_one_question_offers_every_column(file, choice):
+    with pytest.raises(UnclearColumns) as caught:
+        read_arrivals(file)
+    assert caught.value.example == choice
 
 
 def test_classes_are_in_the_order_of_their_names_whatever_their_case():
