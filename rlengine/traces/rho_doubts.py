@@ -24,6 +24,8 @@ from rlengine.traces.transitions import TransitionArrays
 
 _TOLERANCE = 0.1
 """How far ρ may be from the best gain, as a share of that gain or, if it is near 0, of the rewards' size."""
+_TOLERANCE_ABOVE = 0.03
+"""The same for a ρ above the best gain, which promises what no policy can earn."""
 _FEW_TRIES, _SMALL_SHARE = 5, 0.1
 """A pair is hardly tried with fewer tries than this, or than this share of its state's most tried pair."""
 _MOST_WORK, _WORK_OF_A_SWEEP = 50_000_000, 20_000
@@ -52,7 +54,8 @@ def rho_doubts(agent: Agent, rows: TransitionArrays, latest: Sequence[float], ta
         text = f"{opening}: no transition leads back to a state that the log has been in, so it shows no long run."
         return [RhoDoubt("rho-unsupported", text)]
     nearest = min(max(rho, bounds[0]), bounds[1])
-    tolerance = _TOLERANCE * max(abs(nearest), np.abs(rows.reward).sum() / rows.duration.sum() / 2)
+    scale = max(abs(nearest), np.abs(rows.reward).sum() / rows.duration.sum() / 2)
+    tolerance = _TOLERANCE * scale
     tries = np.bincount(rows.pair, minlength=len(agent.entries))
     moved = max(latest) - min(latest)
     unsettled = RhoDoubt(
@@ -62,7 +65,7 @@ def rho_doubts(agent: Agent, rows: TransitionArrays, latest: Sequence[float], ta
     )
 
     table, is_tried = agent.task.table, tries >= _FEW_TRIES
-    if abs(rho - nearest) > tolerance:
+    if not -tolerance <= rho - nearest <= _TOLERANCE_ABOVE * scale:
         source = "On this task" if solved else "By the log's own transitions, rewards and durations,"
         claim = "no policy earns more than" if rho > nearest else "the best policy earns at least"
         doubts = [RhoDoubt("rho-off", f"{opening}. {source} {claim} {nearest:.4g}.")]

@@ -52,6 +52,12 @@ def test_an_untried_pair_that_stays_greedy_lifts_rho_past_the_best_gain():
     assert "(B: wait)" in dict(learned.doubts)["rho-untried"]
 
 
+@pytest.mark.parametrize("task", [TASK, None])
+def test_a_rho_a_little_above_the_best_gain(task):
+    found = doubts(log_of(0.5), {"initial_rho": 4.2, "beta": 1e-9}, task)
+    assert found["rho-off"].endswith("no policy earns more than 4.")
+
+
 def test_the_best_gain_is_per_unit_of_time():
     found = doubts(log_of(0.5, duration=4), "differential-sarsa")
     assert "the best policy earns at least 1." in found["rho-off"]
