@@ -9,7 +9,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 from rlengine import Task, exact, load_task
 from rlengine.exact.choices import Choice, NamedActions, PolicyRule
 from rlengine.exact.sensitivities import SensitivityData, Spread, sensitivity
-from rlengine.inputs import Flag, Fraction, Name, Number, Positive, Spec
+from rlengine.inputs import DescribedAs, Flag, Fraction, Name, Number, Positive, Spec
 from rlengine.tasks.task import TaskSpec
 
 from ..http.downloads import PolicyFormat, policy_download
@@ -49,7 +49,7 @@ def _policy_form(policy: object) -> str:
 AnyPolicy = Annotated[
     Annotated[Choice, Tag("<choice>")]
     | Annotated[NamedActions, Tag("<states>")]
-    | Annotated[dict[str, Any], Tag("<either>")],
+    | Annotated[dict[str, Any], DescribedAs(PolicyRule | NamedActions), Tag("<either>")],
     Discriminator(_policy_form),
     Field(
         description="As in a comparison, or for each state its equally likely actions or `{action: probability}`. "

@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping
 
 from rlengine.arrivals.log import ArrivalLog, read_arrivals
-from rlengine.arrivals.replay import HELD_OUT, HeldOutShare, ReplayPolicy
+from rlengine.arrivals.replay import HELD_OUT, HeldOutShare
+from rlengine.exact.choices import ChoiceLike
 from rlengine.files.columns import ColumnChoice
 from rlengine.inputs import Spec
 
@@ -37,7 +38,7 @@ def held_out_share(fields: Mapping[str, str]) -> float:
     return parse_form(_Split, only(fields, "held_out")).held_out
 
 
-async def learned_policy(server: Services, fields: Mapping[str, str]) -> dict[str, ReplayPolicy]:
+async def learned_policy(server: Services, fields: Mapping[str, str]) -> dict[str, ChoiceLike]:
     """The first learner of the session that the field `session` gives, by its id or its address."""
     if "session" not in fields:
         return {}

@@ -19,7 +19,8 @@ from rlengine.arrivals.estimates import (
     pool_spec,
 )
 from rlengine.arrivals.log import ArrivalLog, ArrivalsLike, read_arrivals
-from rlengine.arrivals.replay import HELD_OUT, LogReplay, ReplayPolicy, replay_log
+from rlengine.arrivals.replay import HELD_OUT, LogReplay, replay_log
+from rlengine.exact.choices import ChoiceLike
 from rlengine.files.columns import ColumnChoice, UnreadColumnsWarning, about_unread
 from rlengine.inputs import parse
 from rlengine.interop.notebooks import Displayable
@@ -61,7 +62,7 @@ class PoolFit(Displayable):
 
     def replay(
         self,
-        policies: Mapping[str, ReplayPolicy] | None = None,
+        policies: Mapping[str, ChoiceLike] | None = None,
         *,
         held_out: float = HELD_OUT,
         max_size: Size = DEFAULT_MAX_SIZE,

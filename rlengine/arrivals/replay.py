@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Annotated, Any, NamedTuple, TypeAlias, cast
+from typing import Annotated, Any, NamedTuple, cast
 
 import numpy as np
 from pydantic import Field, TypeAdapter
@@ -30,8 +30,7 @@ from rlengine.tasks.kind import Size
 from rlengine.tasks.kinds.pool import PoolSpec
 from rlengine.tasks.task import Task, load_task
 
-ReplayPolicy: TypeAlias = ChoiceLike | Run | Agent
-USUAL_POLICIES: dict[str, ReplayPolicy] = {"Best": "best", "Best limit rule": "best-limits", "Accept all": "accept-all"}
+USUAL_POLICIES: dict[str, ChoiceLike] = {"Best": "best", "Best limit rule": "best-limits", "Accept all": "accept-all"}
 HELD_OUT = 1 / 3
 HeldOutShare = Annotated[Number, Field(gt=0, lt=1)]
 _SHARE: TypeAdapter[float] = TypeAdapter(HeldOutShare)
@@ -103,7 +102,7 @@ def replay_log(
     log: ArrivalLog,
     options: PoolOptions,
     money: list[ClassMoney],
-    policies: Mapping[str, ReplayPolicy] | None,
+    policies: Mapping[str, ChoiceLike] | None,
     held_out: float,
     max_size: Size,
 ) -> LogReplay:

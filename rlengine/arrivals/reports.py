@@ -8,8 +8,9 @@ from typing_extensions import TypedDict
 from rlengine.arrivals.estimates import Estimate
 from rlengine.arrivals.fitting import PoolFit
 from rlengine.arrivals.periods import CannotReplay
-from rlengine.arrivals.replay import HELD_OUT, LogReplay, PoolFigures, ReplayPolicy
+from rlengine.arrivals.replay import HELD_OUT, LogReplay, PoolFigures
 from rlengine.exact import Unsolvable
+from rlengine.exact.choices import ChoiceLike
 from rlengine.files.columns import about_unread
 from rlengine.inputs import DescribedAs
 from rlengine.tasks.kind import Size
@@ -87,7 +88,7 @@ class PoolFitData(TypedDict):
 
 def report(
     fit: PoolFit,
-    policies: Mapping[str, ReplayPolicy] | None = None,
+    policies: Mapping[str, ChoiceLike] | None = None,
     *,
     held_out: float = HELD_OUT,
     max_size: Size = DEFAULT_MAX_SIZE,

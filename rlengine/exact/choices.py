@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol, Self, TypeAlias, runtime_checkable
 
 import numpy as np
 from pydantic import Discriminator, Field, Tag, TypeAdapter, ValidationError, create_model, model_validator
 
 from rlengine.arrays import Bools
-from rlengine.exact.limit_rules import best_limit_rule
+from rlengine.exact.limit_rules import LimitRule, best_limit_rule
 from rlengine.exact.policies import PairPolicy, PolicyLike, read_policy
 from rlengine.exact.solutions import Solution, solve
 from rlengine.inputs import Fraction, InputError, Name, Spec, inside, parse
@@ -60,7 +60,23 @@ Choice = Annotated[
     Annotated[_Word, Tag("<word>")] | Annotated[PolicyRule, Tag("<rule>")],
     Discriminator(lambda choice: "<word>" if isinstance(choice, str) else "<rule>"),
 ]
-ChoiceLike: TypeAlias = str | PolicyRule | Mapping[str, Any] | PolicyLike
+
+
+@runtime_checkable
+class _AgentLike(Protocol):
+    @property
+    def task(self) -> Task: ...
+    @property
+    def policy(self) -> Bools: ...
+
+
+@runtime_checkable
+class _RunLike(Protocol):
+    @property
+    def agent(self) -> _AgentLike: ...
+
+
+ChoiceLike: TypeAlias = str | PolicyRule | Mapping[str, Any] | PolicyLike | LimitRule | Solution | _AgentLike | _RunLike
 _CHOICE: TypeAdapter[str | PolicyRule] = TypeAdapter(Choice)
 
 
@@ -72,6 +88,14 @@ def given_policy(table: Table, choice: ChoiceLike, field: str = "policy") -> Pai
 
 def chosen_policy(table: Table, choice: ChoiceLike, solver: Solver) -> PairPolicy:
     """The same, with solutions from `solver`. An error names a field of the choice."""
+    if isinstance(choice, _RunLike):
+        choice = choice.agent
+    if isinstance(choice, Solution | _AgentLike):
+        if not table.has_same_pairs(choice.table if isinstance(choice, Solution) else choice.task.table):
+            raise InputError("", "it was found on a task with other states or actions")
+        return read_policy(table, choice.policy, "")
+    if isinstance(choice, LimitRule):
+        choice = {"limits": choice.limits}
     spec = table.naming if isinstance(table.naming, TaskKind) else None
     if not isinstance(choice, str | PolicyRule) and not _is_rule(table, choice):
         return read_policy(table, choice, "")

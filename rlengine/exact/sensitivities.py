@@ -14,13 +14,13 @@ from rlengine.exact.limit_rules import best_limit_rule, shortfall
 from rlengine.exact.policies import PairPolicy
 from rlengine.exact.policy_gain import PolicyGain
 from rlengine.exact.solutions import solve
-from rlengine.exact.solver.precision import Unsolvable
-from rlengine.inputs import Fraction, InputError, Number, listing, parse
+from rlengine.exact.solver.budget import Unsolvable
+from rlengine.inputs import DescribedAs, Fraction, InputError, Number, listing, parse
 from rlengine.interop.notebooks import Displayable
 from rlengine.interop.progress import showing_progress
 from rlengine.numerals import significant
 from rlengine.tasks.admission import AdmissionKind
-from rlengine.tasks.task import NO_MAX_SIZE, Task, TaskLike, load_task
+from rlengine.tasks.task import NO_MAX_SIZE, AnySpec, Task, TaskLike, load_task
 
 Spread = Annotated[Number, Field(ge=0.03, le=0.9)]
 _CASES_EACH_WAY = 3
@@ -45,7 +45,7 @@ class Replacement:
     new_gain: float
     limits: list[int] | None
     """The limit rule to change to. None stands for the best policy of `task`."""
-    task: dict[str, Any]
+    task: Annotated[dict[str, Any], DescribedAs(AnySpec)]
     """The spec with the parameter changed."""
 
 
