@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from rlengine.exact.sensitivities import Sensitivity
 
 _MOST_STATES_SHOWN, _MOST_ACTIONS_SHOWN = 60, 6
+_STATES_BESIDE_WORDS = 8
+"""A table that has to be cut is cut short if the policy follows in words, which say more."""
 POLICY_FORMS = (
     "best, best-limits, accept-all, random, limits such as limits=6,5,2, JSON such as {state: {action: probability}}, "
     "or a JSON file."
@@ -74,7 +76,7 @@ def solve(
     if isinstance(loaded.spec, AdmissionKind) and gamma is None and not per_decision:
         with Console(stderr=True).status("Finding the best limit rule"):
             rule = exact.best_limit_rule(loaded, best=best)
-        if not json and not presenter_of(loaded).describe_policy(best.policy):
+        if not json and (rule.cost or not presenter_of(loaded).describe_policy(best.policy)):
             console.print(f"\nThe best limit rule:\n{rule}\n")
     if critical_gamma or (critical_gamma is None and not loaded.is_large):
         with Console(stderr=True).status("Finding the critical γ"):
@@ -125,7 +127,9 @@ def _print_solution(console: "Console", task: "Task", best: "Solution", data: "S
 
     table, unit = task.table, "unit of time" if task.table.has_durations and best.timed else "step"
     console.print(f"{task.title}, {'average reward' if best.gamma is None else f'γ = {best.gamma:.12g}'}", style="bold")
-    shown = range(min(len(table.states), _MOST_STATES_SHOWN))
+    in_words = presenter_of(task).describe_policy(best.policy)
+    is_cut_short = in_words and len(table.states) > _MOST_STATES_SHOWN
+    shown = range(_STATES_BESIDE_WORDS if is_cut_short else min(len(table.states), _MOST_STATES_SHOWN))
     actions = table.actions if len(table.actions) <= _MOST_ACTIONS_SHOWN else ()
     states = Table(Column("state", overflow="fold"), Column("best", overflow="fold"), box=box.SIMPLE_HEAD)
     for heading in ("gain", *(f"Q {action}" for action in actions or ("best",))):
@@ -139,7 +143,7 @@ def _print_solution(console: "Console", task: "Task", best: "Solution", data: "S
     console.print(states)
     if len(shown) < len(table.states):
         console.print(f"The first {len(shown)} of {len(table.states):,} states; --json holds them all.")
-    for sentence in presenter_of(task).describe_policy(best.policy):
+    for sentence in in_words:
         console.print(sentence)
     if data["start_gain"] is not None:
         console.print(f"From the start, this policy earns {fixed(data['start_gain'], 6)} per {unit}.")

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rlengine.arrivals.reports import EstimateData, PoolFiguresData, PoolFitData, ReplayData
+from rlengine.files.times import SECONDS
 from rlengine.numerals import significant
+from rlengine.tasks.kinds.pool import PoolSpec
 
 from .numbers import brief, count
 
 _MOST_PERIODS = 120
+_SYMBOLS = {"day": "d", "hour": "h", "minute": "min", "second": "s", "millisecond": "ms"}
 
 
 class TitledTable(NamedTuple):
@@ -33,7 +36,7 @@ def rates_table(fit: PoolFitData) -> TitledTable:
             count(each["arrivals"]),
             _with_interval(each["arrival_rate"], rate),
             _with_interval(each["service_rate"], rate),
-            rate(1 / each["service_rate"]["value"]),
+            _time(1 / each["service_rate"]["value"], fit["unit"]),
         ]
         for each in fit["classes"]
     ]
@@ -51,8 +54,8 @@ def replay_sentence(replay: ReplayData) -> str:
 
 
 def replay_verdicts(replay: ReplayData) -> list[str]:
-    """A sentence on how each policy stands against admitting all."""
-    verdicts = []
+    """Say how each policy stands against admitting all and, if it is a limit rule, what it does."""
+    verdicts, pool = [], PoolSpec.model_validate(replay["task"])
     for policy in replay["policies"]:
         if (more := policy["more_than"].get("Accept all")) is None:
             continue
@@ -61,14 +64,15 @@ def replay_verdicts(replay: ReplayData) -> list[str]:
             continue
         amount = f"{_amount(abs(more['value']))} {'more' if more['value'] > 0 else 'less'}"
         doubt = ", which may be chance" if more["low"] <= 0 <= more["high"] else ""
-        verdicts.append(f"{policy['name']} would have earned {amount} than accepting all{doubt}.")
+        rule = ["Its rule:", *pool.limits_in_words(policy["limits"])] if policy["limits"] else []
+        verdicts.append(" ".join([f"{policy['name']} would have earned {amount} than accepting all{doubt}.", *rule]))
     return verdicts
 
 
 def replay_tables(replay: ReplayData) -> list[TitledTable]:
     """What each policy earned, and the replay beside the model."""
     policies, classes = replay["policies"], [each["name"] for each in replay["task"]["classes"]]
-    names = [policy["name"] for policy in policies]
+    names, unit = [policy["name"] for policy in policies], replay["unit"]
     earned = [
         ["limits", *(", ".join(map(str, each["limits"] or "–")) for each in policies)],
         ["earned in all", *(_amount(each["earned"]) for each in policies)],
@@ -83,13 +87,13 @@ def replay_tables(replay: ReplayData) -> list[TitledTable]:
     def of_class(number: int, name: str) -> list[list[str]]:
         return [
             beside(f"{name}: admitted", lambda figures: _share(figures["admitted_by_class"][number])),
-            beside(f"{name}: mean wait", lambda figures: _time(figures["mean_wait_by_class"][number])),
+            beside(f"{name}: mean wait", lambda figures: _time(figures["mean_wait_by_class"][number], unit)),
         ]
 
     figures = [
-        beside(f"gain per {replay['unit'] or 'unit of time'}", lambda figures: significant(figures["gain"], 4)),
+        beside(f"gain per {unit or 'unit of time'}", lambda figures: significant(figures["gain"], 4)),
         beside("admitted", lambda figures: _share(figures["admitted"])),
-        beside(f"mean wait in {_units(replay['unit'])}", lambda figures: _time(figures["mean_wait"])),
+        beside("mean wait", lambda figures: _time(figures["mean_wait"], unit)),
         *(row for number, name in enumerate(classes) if len(classes) > 1 for row in of_class(number, name)),
     ]
     return [
@@ -128,5 +132,10 @@ def _share(share: float | None) -> str:
     return "–" if share is None else f"{share:.1%}"
 
 
-def _time(time: float | None) -> str:
-    return "–" if time is None else significant(time, 3)
+def _time(time: float | None, unit: str | None) -> str:
+    """Write a length of time in the largest unit that it fills, such as "7.75 min" for 0.129 hours."""
+    if not time or unit is None:
+        return "–" if time is None else significant(time, 3)
+    seconds = time * SECONDS[unit]
+    own = next((each for each in _SYMBOLS if seconds >= SECONDS[each]), "millisecond")
+    return f"{significant(seconds / SECONDS[own], 3)} {_SYMBOLS[own]}"

@@ -6,8 +6,10 @@ from typer.testing import CliRunner
 
 import rlengine as rl
 from rholab.cli import cli
+from rholab.display.arrivals import rates_table
 from rholab.http.rendering import STATIC
 from rlengine.arrivals import report
+from rlengine.arrivals.reports import fit_data
 from tests.support.arrivals import POOL
 
 SAMPLE = STATIC / "samples" / "arrivals.csv"
@@ -40,7 +42,15 @@ def test_the_command(tmp_path):
 
     result = CliRunner().invoke(cli, [*arguments, "--limits", "5,6,3", "--save", str(tmp_path / "pool.json")])
     assert "Limits 5,6,3 would have earned" in result.stdout
+    for words in ("Admit Bronze while fewer than 3 jobs are present.", "on Saturdays or Sundays"):
+        assert words in " ".join(result.stdout.split())
     assert rl.read_task((tmp_path / "pool.json").read_bytes()) == expected["task"]
+
+
+def test_lengths_of_time_are_shown_in_a_unit_that_suits_them():
+    log = {"time": [0, 1, 2], "class": ["a", "b", "c"], "service_time": [0.005, 0.125, 36]}
+    for unit, shown in {"hour": ["18 s", "7.5 min", "1.5 d"], None: ["0.005", "0.125", "36"]}.items():
+        assert [row[-1] for row in rates_table(fit_data(rl.fit_pool(log, servers=1, unit=unit))).rows] == shown
 
 
 def test_a_notebook_shows_names_as_text():

@@ -23,6 +23,10 @@ def test_the_sample_is_fitted_replayed_and_taken_on(page, serious_faults):
     for address in [result.get_by_role("link", name=name).get_attribute("href") for name in links]:
         assert page.goto(address).ok
     expect(page.get_by_label("Class 3, name")).to_have_value("Gold")
+    page.get_by_label("Class 3, name").fill("Bulk")
+    expect(page.locator("#preview svg")).to_contain_text("3 Bulk")  # It shares its initial with Bronze.
+    page.goto(page.get_by_role("link", name="Compare policies").get_attribute("href"))
+    expect(page.get_by_label("Bulk", exact=True)).to_be_visible()
 
 
 def test_a_file_with_its_own_headings(make_page):

@@ -86,5 +86,5 @@ def test_every_layer_of_any_shape_is_a_small_svg_in_which_names_stay_text(shape)
     best = rl.exact.solve(run.task)
     for layer in ("q", "v", "policy", "visits", "delta", "optimum"):
         svg = standalone_svg(draw_world(run.task, agent_paint(run.agent, layer, aim=best), 0), ["caption"])
-        assert "<b>&" in ElementTree.fromstring(svg).itertext()
+        assert "<b>&" in "".join(ElementTree.fromstring(svg).itertext())
         assert len(svg) < 30_000

@@ -4,8 +4,10 @@ from itertools import product
 
 import numpy as np
 import pytest
+from typer.testing import CliRunner
 
-from rlengine import InputError, exact, load_task
+from rholab.cli import cli
+from rlengine import InputError, Run, exact, greedy, load_task
 from rlengine.tasks import limit_search
 from tests.exact.pools import TIERS, pool
 
@@ -22,6 +24,23 @@ def test_the_figures_of_a_separate_implementation():
         "Admit Bronze while fewer than 2 jobs are present.",
         "This rule earns 44.9239, which is 0.171 (0.38%) less than the best policy. No other limit rule earns more.",
     ]
+
+
+def test_a_result_stands_for_its_policy():
+    run = Run(TIERS).step(1000)
+    results = {"rule": exact.best_limit_rule(TIERS), "best": exact.solve(TIERS), "run": run, "agent": run.agent}
+    learned = exact.evaluate(TIERS, greedy(TIERS, run.q)).start_gain
+    gains = [each.gain for each in exact.compare_policies(TIERS, results).policies]
+    assert gains == pytest.approx([44.923905, 45.094532, learned, learned], abs=1e-6)
+    for result in (run, results["best"]):
+        with pytest.raises(InputError, match="policy: it was found on a task with other states"):
+            exact.evaluate(TIERS | {"classes": TIERS["classes"][::-1]}, result)
+
+
+def test_the_command_prints_a_pools_rule_and_little_else():
+    lines = CliRunner().invoke(cli, ["solve", "server-pool", "--no-critical-gamma"]).stdout.splitlines()
+    assert "Admit Bronze while fewer than 2 jobs are present." in lines
+    assert len(lines) < 50
 
 
 def test_every_function_takes_a_policy_by_name():

@@ -32,6 +32,11 @@ class ClassLook(NamedTuple):
     letter: str
     colour: str
 
+    @property
+    def heading(self) -> str:
+        """The name on the class's row. If jobs are marked with numbers, it says which is whose."""
+        return self.name if self.name.startswith(self.letter) else f"{self.letter} {self.name}"
+
 
 class PoolCell(NamedTuple):
     """One state's numbers. It has no entries if the pool is full, so that the state does not exist."""
