@@ -9,12 +9,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 import rlengine as rl
 from benchmarks.measuring import Bench, cost_in, cost_of_command, print_table
 from benchmarks.shapes import SHAPES
+from rlengine.arrivals import report as pool_report
 from rlengine.files.exports import task_csv, updates_csv
+from rlengine.tasks.kinds.pool import PoolSpec
 from rlengine.warm_up import warm_up
 
 STEPS, LOG_ROWS = 10_000_000, 1_000_000
@@ -84,6 +87,9 @@ def _features(bench: Bench, spec: Any) -> Iterator[Feature]:
     )
     yield Feature("evaluate", lambda: rl.evaluate(run), get(f"{api}/evaluation"), get(f"{page}/dialogs/simulation"))
 
+    if isinstance(task.spec, PoolSpec):
+        yield from _pool_features(bench, task.spec, task_file)
+
     def experiment_page() -> None:
         fields = {"task": "own", "task_json": json.dumps(spec), "learners": 1, **EXPERIMENT}
         fields |= {"task": spec} if isinstance(spec, str) else {}
@@ -124,6 +130,57 @@ def _features(bench: Bench, spec: Any) -> Iterator[Feature]:
         post("/api/trace-checks", files=files, data={"learner": "{}"}),
         post("/check", files=files),
         ("check", log_file, "--task", task_file),
+    )
+
+
+def _pool_features(bench: Bench, pool: PoolSpec, task_file: Path) -> Iterator[Feature]:
+    get, post = partial(partial, bench.call, "GET"), partial(partial, bench.call, "POST")
+    spec, policy = pool.as_json(), ("--policy", "best-limits")
+    request = {"task": spec, "policy": "best-limits"}
+    yield Feature(
+        "best limit rule",
+        lambda: rl.exact.best_limit_rule(replace(rl.load_task(spec).table)),
+        post("/api/limit-rules", json={"task": spec}),
+        get("/policies", params={"task": json.dumps(spec)}),
+        ("solve", task_file, "--no-critical-gamma"),
+    )
+    yield Feature(
+        "will it hold",
+        lambda: rl.sensitivity(spec, "best-limits"),
+        post("/api/sensitivities", json=request),
+        command=("solve", task_file, "--no-critical-gamma", *policy, "--vary", "load"),
+    )
+    yield Feature(
+        "ship",
+        lambda: rl.policy_python(spec, "best-limits"),
+        post("/api/policy-exports", json=request),
+        command=("ship", task_file, *policy),
+    )
+
+    log_file = bench.folder / "arrivals.csv"
+    _arrivals(pool).write_csv(log_file, float_precision=6, datetime_format="%d.%m.%Y %H:%M:%S")
+    fields = {"servers": str(pool.servers), "waiting": str(pool.waiting), "unit": "hour"}
+    upload = {"files": {"file": (log_file.name, log_file.read_bytes())}, "data": fields}
+    yield Feature(
+        "fit and replay, 1 million arrivals",
+        lambda: pool_report(rl.fit_pool(log_file, servers=pool.servers, waiting=pool.waiting, unit="hour")),
+        post("/api/pool-fits", **upload),
+        post("/arrivals", **upload),
+        ("fit-pool", log_file, *(f"--{name}={value}" for name, value in fields.items())),
+    )
+
+
+def _arrivals(pool: PoolSpec) -> pl.DataFrame:
+    """Draw a log with dates from a pool whose rates are per hour."""
+    random, rates = np.random.default_rng(0), pool.per_class("arrival_rate")
+    job_class = random.choice(len(rates), LOG_ROWS, p=rates / rates.sum())
+    milliseconds = random.exponential(3_600_000 / rates.sum(), LOG_ROWS).cumsum().astype("timedelta64[ms]")
+    return pl.DataFrame(
+        {
+            "time": np.datetime64("2020-01-01") + milliseconds,
+            "class": np.array(pool.class_names())[job_class],
+            "service_time": random.exponential(1 / pool.per_class("service_rate")[job_class]),
+        }
     )
 
 

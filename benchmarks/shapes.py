@@ -49,6 +49,8 @@ SHAPES: dict[str, Callable[[], Any]] = {
     "maze-x10": lambda: maze(101),
     "queue": lambda: queue(100),
     "queue-x10": lambda: queue(317),
+    "pool": lambda: {"kind": "pool", "servers": 6, "waiting": 3},
+    "pool-x10": lambda: {"kind": "pool", "servers": 12, "waiting": 5},
     "table": lambda: wide_table(200),
     "table-x10": lambda: wide_table(2000),
 }
