@@ -92,7 +92,7 @@ class Agent:
 
     @property
     def step(self) -> int:
-        return int(self.cursor["step"][0])
+        return int(self.memory.cursors["step"].item())
 
     @property
     def state_number(self) -> int:

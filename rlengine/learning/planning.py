@@ -166,7 +166,8 @@ def _draw(model: Model, number: int, longest: int, bits: Bits) -> int:
     place, left, time = shelf.first, signed(shelf.count), signed(uniform(bits) * shelf.times)
     while longest > 1:
         half = left >> 1
-        place += half & ((_seen(model, place + half).times_before - time - 1) >> 63)  # If times_before <= time.
+        # All ones if times_before <= time. With a shift by 63, the compiler would see that and make a branch of it.
+        place += half & ((_seen(model, place + half).times_before - time - 1) >> 62)
         left, longest = left - half, longest - (longest >> 1)
     return place
 

@@ -255,7 +255,7 @@ def read_off_rho(
         change = follow_largest(table, cursor, transition.state, traced)
     else:
         change = change_in(reference, table, transition.pair, q.q_after - q.q_before, traced)
-    if not (change or reference == MEAN or reference == transition.pair):
+    if not (reference == MEAN or change or reference == transition.pair):
         return RhoUpdate(0.0, 0.0, time_scale, rho, rho, False)
 
     if rule.measures_time_scale:
