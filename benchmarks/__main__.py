@@ -8,12 +8,13 @@ from typing import Annotated
 
 import typer
 
-from benchmarks import browser, features, rates, recordings, solver, tuning
+from benchmarks import browser, features, learners, rates, recordings, solver, tuning
 from benchmarks.measuring import Bench
 from tests.support.server import Server
 
 PARTS = {
     "rates": rates.report,
+    "learners": learners.report,
     "solver": solver.report,
     "browser": browser.report,
     "features": features.report,

@@ -22,12 +22,15 @@ from benchmarks.measuring import (
     verdict,
 )
 from rlengine.learning.learner import GATES, RHO_ERRORS
+from rlengine.learning.rule import Target
 from tests.support.server import new_session
 
 YARDSTICKS = Path(__file__).with_name("yardsticks")
 TASK, LONG_RUN, ROUNDS = "access-control", 100_000_000, 3
 RUNS, STEPS_EACH = 200, 1_000_000
 STEPS_FOR_OTHERS = 100_000
+READ_ONE_ENTRY = [name for name, each in rl.ALGORITHMS.items() if each.target in (Target.MAXIMUM, Target.NEXT_ACTION)]
+"""The others have targets of their own, in `learners.py`."""
 
 
 def _printed(*command: object) -> list[float]:
@@ -75,7 +78,7 @@ def _rates(bench: Bench) -> Iterator[tuple[str, ...]]:
 
     learners: list[dict[str, Any]] = [
         *({"gate": gate, "rho_error": error} for gate, error in itertools.product(GATES, RHO_ERRORS)),
-        *({"algorithm": name} for name in rl.ALGORITHMS if name != "r-learning"),
+        *({"algorithm": name} for name in READ_ONE_ENTRY if name != "r-learning"),
     ]
     default, *others = _best(*(partial(_rest_rate, bench, learner, LONG_RUN // 5) for learner in learners))
     slowest = ", ".join(learners[1 + int(np.argmin(others))].values())
