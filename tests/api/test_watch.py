@@ -107,5 +107,5 @@ def test_a_server_can_stop_when_it_is_not_used(tmp_path):
 
 
 def test_show_names_what_it_takes():
-    with pytest.raises(rl.InputError, match="give a run, a check, or a recording"):
+    with pytest.raises(rl.InputError, match="give a run, a check, an experiment's results, or a recording"):
         rholab.show("maze")

@@ -2,12 +2,15 @@
 
 import csv
 import html
+import json
 import math
 import re
 
 import pytest
+from typer.testing import CliRunner
 
 import rlengine as rl
+from rholab.cli import cli
 from rholab.display.frame import Frame, View
 from rholab.display.standalone import standalone_svg
 from rlengine.runs.costs import cost_of_steps
@@ -121,6 +124,12 @@ def test_planning_updates_are_opened_and_exported(client):
     assert client.get(f"/api/sessions/{key}/updates.json?planned=true&start=3").json()["updates"] == planned
     rows = csv.DictReader(client.get(f"/api/sessions/{key}/updates.csv?planned=true").text.splitlines())
     assert [each["step"] for each in rows] == [*"111122223333"]
+
+
+def test_the_command_line_prints_the_workings():
+    printed = CliRunner().invoke(cli, ["run", "maze", "-n", "1", "-l", "exploration=softmax,planning=2", "--workings"])
+    seen = json.loads(printed.stdout)
+    assert ([each["probability"] for each in seen["actions"]], len(seen["planned"])) == ([0.25] * 4, 2)
 
 
 def test_a_time_limit_is_shown_as_a_cut(client):

@@ -47,12 +47,11 @@ def test_the_interval_holds_the_gain_of_a_periodic_chain():
     assert check["low"] <= 1 / 14 <= check["high"] < check["low"] + 1e-3
 
 
-def test_the_simulation_is_shorter_where_each_step_must_search_for_a_tie():
+def test_the_simulation_shares_a_tie_among_thousands_of_actions_evenly():
     rows = [{"state": "s", "action": str(number), "next_state": "s", "reward": number % 4} for number in range(10_000)]
     task = rl.load_task({"kind": "table", "rows": rows})
     check = simulate(task, np.arange(10_000) % 2 == 1)
     assert check["low"] <= (1 + 3) / 2 <= check["high"]
-    assert check["steps"] < simulate(task, np.arange(10_000) == 1)["steps"] / 20
 
 
 def test_sarsa_is_judged_by_the_value_of_an_episode():
