@@ -1,6 +1,7 @@
 """Make an animated GIF without holding up other requests.
 
-The SVG renderer keeps the GIL for a whole frame, so it works in a process of its own.
+The SVG renderer keeps the GIL for a whole frame, so it works in a process of its own. The format is GIF because
+all slide programs play it: Google Slides takes no video from a file, and no SVG.
 """
 
 import pickle

@@ -12,4 +12,8 @@ Read them in this order:
 - `budget`: limits on the work, which is counted and never timed.
 
 The files named `…_loops` hold the compiled inner loops, and `batch_gains` joins them for experiments.
+
+Three habits keep rounding out of the answers. Ties are judged relative to the values compared, at about 1e-14 of their
+size. Discounted values that underflow are solved again in a smaller unit. A tiny risk of being trapped for ever, as in
+a windy corner, is kept apart from the gain, in whose rounding it would be lost.
 """
