@@ -1,13 +1,16 @@
 """Measurements and policies that several lessons use."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rlengine import Run, exact, load_task
+from rlengine import Run, exact, load_task, run_experiment
 from rlengine.arrays import Bools, Floats
 from rlengine.evaluation import answers
 from rlengine.evaluation.assessment import Assessment
 from rlengine.learning.agent import Agent
+from rlengine.learning.learner import LearnerLike
 from rlengine.learning.updates import Update
 from rlengine.tasks.task import TaskLike
 
@@ -33,6 +36,15 @@ def greedy_gain(agent: Agent) -> float:
 def q_of(agent: Agent) -> Floats:
     """Return a copy of the agent's Q values, one for each pair."""
     return agent.entries["q"].copy()
+
+
+def each_episode(
+    task: str, learners: Sequence[LearnerLike], measure: str, runs: int, episodes: int, seed: int
+) -> Floats:
+    """Return learners × episodes: the mean `return` or `steps` of the runs. Each `seed` has runs of its own."""
+    results = run_experiment(task, learners, runs=runs, episodes=episodes, seed=seed * runs, gain_points=1, workers=1)
+    means: Floats = results.episodes[measure].mean(axis=1)
+    return means
 
 
 def last_update(run: Run, side: int = 0) -> Update:

@@ -36,6 +36,13 @@ SOURCES = {
         "A draft of the second edition, section 11.3",
         "R-learning with one δ for both Q and ρ, which is rholab’s default.",
     ),
+    "second-edition": Citation(
+        "Sutton and Barto",
+        "2018",
+        "Reinforcement Learning: An Introduction",
+        "Second edition, chapters 2, 6, 8 and 12",
+        "Optimism and UCB, Sarsa and Q-learning on the cliff, planning in the maze, and eligibility traces.",
+    ),
     "watkins-dayan": Citation(
         "Watkins and Dayan",
         "1992",

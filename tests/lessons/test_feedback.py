@@ -37,6 +37,12 @@ SETTLED_BY = {
     "traps": "burst",
     "conventions": "before none recomputed",
     "successors": "50000 500000",
+    "cliff": "sarsa",
+    "caution": "calm",
+    "methods": "random",
+    "optimism": "relative",
+    "first-reward": "planning",
+    "shortcuts": "planning",
 }
 # Each term, with the entry of the glossary that the passage which explains it links to.
 TERMS = {
@@ -45,7 +51,7 @@ TERMS = {
     "policy": "policy", "off-policy": "off-policy", "episode": "episode", "decay": "schedule", "clock": "clock",
     "critical": "critical-gamma", "recurrent": "recurrent-class", "reference": "reference", r"\bseed": "seed",
     "transition": "transition", r"\bpair": "transition", "reused|recomputed": "rho-error", "RVI": "rvi-q",
-    "Differential": "differential-q", "backup": "value-iteration",
+    "Differential": "differential-q", "backup": "value-iteration", "[Ss]oftmax": "softmax", "UCB": "ucb", "λ": "lambda",
 }  # fmt: skip
 DEMOS = {name: (slug, demo) for slug, lesson in LESSONS.items() for name, demo in lesson.demos.items()}
 FEEDBACK = re.compile(r'<p class="feedback feedback-(\d) ?(\w*)">(.*?)</p>', re.DOTALL)
