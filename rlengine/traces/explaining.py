@@ -1,8 +1,10 @@
 """Compare a log's results with the stated learner's, and find the known variants that explain them."""
 
+import itertools
 from typing import NamedTuple
 
 from rlengine.learning.learner import Learner
+from rlengine.traces.diagnosis.accounts import expects_epsilon_by_step
 from rlengine.traces.loading import LogInputs
 from rlengine.traces.replay import Hypothesis, Replay, replay
 from rlengine.traces.rounded_inputs import input_error_of, may_be_rounding
@@ -32,13 +34,15 @@ class ResultsCheck(NamedTuple):
 
 
 def check_results(inputs: LogInputs) -> ResultsCheck:
-    """Compare the results with the stated learner's. Its traces, if it has any, may replace or accumulate."""
-    hypothesis = Hypothesis(_with_time_scale_of_log(inputs), inputs.action_sets[0])
-    checked = _check_allowing_rounding(inputs, hypothesis)
-    if checked.is_match or not hypothesis.learner.trace_decay:
-        return checked
-    accumulating = _check_allowing_rounding(inputs, hypothesis._replace(traces_accumulate=True))
-    return max(checked, accumulating, key=lambda each: each.merit)
+    """Compare the results with the stated learner's. Where it can rightly be written in two ways, both are tried."""
+    learner, checks = _with_time_scale_of_log(inputs), []
+    ways = itertools.product({False, learner.trace_decay > 0}, {False, expects_epsilon_by_step(learner)})
+    for accumulate, lags in sorted(ways):
+        hypothesis = Hypothesis(learner, inputs.action_sets[0], traces_accumulate=accumulate, epsilon_lags=lags)
+        checks.append(_check_allowing_rounding(inputs, hypothesis))
+        if checks[-1].is_match:
+            break
+    return max(checks, key=lambda each: each.merit)
 
 
 def _check_allowing_rounding(inputs: LogInputs, as_printed: Hypothesis) -> ResultsCheck:

@@ -11,6 +11,7 @@ from rlengine.learning.learner import Learner
 from rlengine.learning.q_table import rank_all
 from rlengine.learning.records import UPDATE
 from rlengine.learning.rule import AfterEnd, RhoError, Target
+from rlengine.learning.schedules import Schedule, Shape
 from rlengine.pauses import pause
 from rlengine.traces.comparison import OVERFLOW, ReplayState, TraceHabits, compare_rows
 from rlengine.traces.legal_actions import ActionSets
@@ -49,6 +50,8 @@ class Hypothesis(NamedTuple):
     """The rows of the open ties at which the code's gate went against the rule's."""
     traces_accumulate: bool = False
     """The rule's traces are replacing ones, but code whose traces accumulate is right too."""
+    epsilon_lags: bool = False
+    """Expected Sarsa's target has the ε of the next step, but code that uses this step's is right too."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -122,6 +125,9 @@ def prepare(hypothesis: Hypothesis) -> tuple[Agent, TransitionArrays]:
     if actions.numbered.has_durations and agent.learner.clock == "time":
         agent.rule = agent.rule._replace(timed=True, measures_time_scale=agent.learner.has_auto_time_scale)
         agent.reset_time_scale()
+    if hypothesis.epsilon_lags:
+        exploration = agent.rule.exploration
+        agent.rule = agent.rule._replace(exploration=exploration._replace(amount=_one_step_later(exploration.amount)))
     if mistake.sarsa_target:
         agent.rule = agent.rule._replace(target=Target.NEXT_ACTION.value)
     if mistake.rho_follows_reward:
@@ -134,6 +140,16 @@ def prepare(hypothesis: Hypothesis) -> tuple[Agent, TransitionArrays]:
     if key not in shared:
         shared[key] = _transitions_for(agent, actions.numbered, NO_MISTAKE)
     return agent, shared[key]
+
+
+def _one_step_later(schedule: Schedule) -> Schedule:
+    """The schedule whose value at n + 1 is this one's at n."""
+    start, length = schedule.start, schedule.length
+    if schedule.shape == Shape.LINEAR:
+        return schedule._replace(start=start + (start - schedule.end) / length, length=length + 1)
+    if schedule.shape == Shape.EXPONENTIAL:
+        return schedule._replace(start=start / schedule.factor, length=length + 1)
+    return schedule._replace(start=start * length / (length - 1), length=length - 1) if length > 1 else schedule
 
 
 def _printed_results(hypothesis: Hypothesis) -> PrintedResults:

@@ -17,7 +17,7 @@ def corridor(state, action, rng):
     return next_state, 10 if next_state == GOAL else -1
 
 
-def probabilities(row, tries, exploration):
+def probabilities(row, tries, exploration, epsilon=EPSILON):
     if exploration == "softmax":
         weights = np.exp((row - row.max()) / 2)
         return weights / weights.sum()
@@ -28,7 +28,7 @@ def probabilities(row, tries, exploration):
     best = (row == row.max()) / np.sum(row == row.max())
     if exploration == "others" and best.max() == 1:  # Some books give all of ε to the actions that are not the best.
         return np.where(best, 1 - EPSILON, EPSILON / (ACTIONS - 1))
-    return best if exploration == "ucb" else EPSILON / ACTIONS + (1 - EPSILON) * best
+    return best if exploration == "ucb" else epsilon / ACTIONS + (1 - epsilon) * best
 
 
 def train(
@@ -39,6 +39,7 @@ def train(
     planning=0,
     exploration="epsilon-greedy",
     alpha=lambda step, episode, visits: ALPHA,
+    epsilon=lambda step: EPSILON,
     beta=None,
     slip=None,
     marks_limit=True,
@@ -78,7 +79,9 @@ def train(
         onward = 0 if beta and s2 == GOAL else s2
         a2 = choose(onward) if target == "taken" else None
         own, judge = (other, Q) if target == "double" and rng.random() < 0.5 else (Q, other)
-        weights = probabilities(Q[onward], tries[onward], exploration) * (1.1 if slip == "weights" else 1)
+        weights = probabilities(Q[onward], tries[onward], exploration, epsilon(step)) * (
+            1.1 if slip == "weights" else 1
+        )
         ahead = Q[onward, a2] if target == "taken" else judge[onward, own[onward].argmax()]
         delta = (
             r - rho + gamma * (weights @ Q[onward] if target == "expected" else ahead) - own[s, a] * (slip != "no q")

@@ -10,7 +10,7 @@ import numpy as np
 from rlengine.arrays import Bools
 from rlengine.learning.learner import RHO_STEP_SIZES, Learner, load_learner
 from rlengine.learning.rule import Target
-from rlengine.learning.schedules import Decay
+from rlengine.learning.schedules import Changing, Decay
 from rlengine.traces.diagnosis.finding import Mismatch
 from rlengine.traces.diagnosis.moves import Counter, Falling, Moves, StepSize, first_of, sizes_of
 from rlengine.traces.diagnosis.q_fitting import QFit, fit_q_rule
@@ -151,6 +151,12 @@ def leaves_exploration_open(stated: Learner) -> bool:
     """Whether its target depends on how it explores, and the user has not said how."""
     is_said = stated.exploration != "epsilon-greedy" or "epsilon" in stated.model_fields_set
     return stated.traits.target == Target.EXPECTATION and not is_said
+
+
+def expects_epsilon_by_step(stated: Learner) -> bool:
+    """Whether its target depends on an ε that changes with each step."""
+    is_by_step = isinstance(stated.epsilon, Changing) and stated.epsilon.per in (None, "step")
+    return stated.traits.target == Target.EXPECTATION and is_by_step
 
 
 def _only_ends_differ(fit: QFit, readings: Readings) -> bool:

@@ -8,7 +8,9 @@ import numpy as np
 
 from rlengine.arrays import Bools, Floats, Records
 from rlengine.inputs import InputError
+from rlengine.traces.diagnosis.accounts import expects_epsilon_by_step
 from rlengine.traces.diagnosis.departures import Departure
+from rlengine.traces.diagnosis.moves import sizes_of
 from rlengine.traces.diagnosis.own_traces import OwnTraces, find_traces
 from rlengine.traces.diagnosis.q_fitting import ANY_CHANGES
 from rlengine.traces.diagnosis.q_rule import RuleForQ
@@ -54,6 +56,10 @@ class OwnTables:
     def readings(self) -> Iterator[TableReading]:
         """The likeliest first."""
         recorded, header = self.as_recorded, self._recording.header
+        if header.learner and expects_epsilon_by_step(header.learner):
+            # The rule has the ε of the next step, but code that uses this step's is right too.
+            epsilon, best = sizes_of(header.learner.epsilon, recorded.counts, "step"), recorded.next_value
+            yield TableReading(recorded._replace(next_expected=best - epsilon * (best - recorded.next_mean)), 0)
         if self._is_log and (shifted := self._logged_before()) is not None:
             yield TableReading(recorded, 0)
             yield TableReading(shifted, departure=_LOGGED_BEFORE)
