@@ -96,8 +96,10 @@ class Demo:
     """An experiment in a lesson: the reader answers `prediction`, uses `control`, and `view` shows the result."""
 
     compute: Callable[[Any, int], Facts]
-    """Takes an option's value and a seed. If the facts hold a `run`, the reader can open it in the workbench."""
+    """Takes an option's value and a seed, and must always give the same facts for them. Its name is the demo's name.
+    If the facts hold a `run`, the reader can open it in the workbench."""
     control: Control
+    """The demo opens in its first option, which should not give the prediction away."""
     prediction: Question
     view: str
     evidence: str = ""
@@ -139,8 +141,9 @@ class Lesson:
     questions: Sequence[Question]
     invitation: Invitation
     claims: Callable[[int], Claims]
-    """Takes a seed. A test checks the claims for the readers' seed, and for others."""
+    """Takes a seed, and yields every statement that a run could contradict. A test checks them on several seeds."""
     sources: Sequence[str] = ()
+    """Keys of `SOURCES`, in `sources.py`."""
 
     @property
     def demos(self) -> dict[str, Demo]:
