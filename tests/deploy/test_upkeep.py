@@ -108,5 +108,6 @@ def test_a_session_that_is_pruned_in_mid_step_does_not_answer_as_if_saved(make_c
     client, step = make_client(data=tmp_path / "data"), Run.step
     key = new_session(client, "maze")["id"]
     monkeypatch.setattr(Run, "step", lambda *given: upkeep.prune(tmp_path / "data", time.time() + 1) and step(*given))
-    assert client.post(f"/api/sessions/{key}/steps", json={}).status_code == 404
+    # Brief steps are taken inside their transaction, where nothing can come between.
+    assert client.post(f"/api/sessions/{key}/steps", json={"count": 1_000_000}).status_code == 404
     assert key not in client.app_state["services"].sessions._open

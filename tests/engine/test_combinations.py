@@ -168,8 +168,10 @@ def test_planning_draws_pairs_evenly_and_outcomes_as_often_as_they_were_seen(sha
     learner = {"algorithm": "q-learning", "planning": 1}
     run = rl.Run(spec, learner, rivals=[learner], shared=shared).step(300)
     (batch,) = run.edit(learner={"planning": 1000}, side=1).step(20).replay(301, side=1)
-    seen = Counter(each["reward"] for each in run.updates(side=1) if each["pair"] == 0)
-    expected = {reward: times / seen.total() / 2 for reward, times in seen.items()} | {-1: 1 / 2}
+    expected, updates = Counter({-1: 1 / 2}), run.updates(side=1)
+    for step in range(301, 321):
+        seen = updates["reward"][:step][updates["pair"][:step] == 0].tolist()
+        expected.update({reward: times / len(seen) / 2 / 20 for reward, times in Counter(seen).items()})
     assert_shares(Counter(batch.planned["reward"].tolist()), expected)
 
 
