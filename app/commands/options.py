@@ -82,12 +82,12 @@ def read_learner_option(text: str | None) -> Any:
         return {}
     if text.lstrip().startswith("{"):
         return from_json(text, "learner")
+    if own := _OWN_RULE.fullmatch(text.strip()):
+        return _own_rule(Path(own["file"]), own["name"])(**read_learner_option(own["settings"]))
     if text.lower().endswith(".json"):
         from rlengine.files.text import text_of
 
         return from_json(text_of(Path(text).read_bytes(), "learner"), "learner")
-    if own := _OWN_RULE.fullmatch(text.strip()):
-        return _own_rule(Path(own["file"]), own["name"])(**read_learner_option(own["settings"]))
     settings: dict[str, Any] = {}
     parts: dict[str, dict[str, Any]] = {}
     for path, _, value in (pair.rpartition("=") for pair in text.split(",")):

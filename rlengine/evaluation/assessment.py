@@ -92,7 +92,7 @@ class Assessment:
 def errors_against(aim: exact.Solution, agent: Agent) -> Floats:
     """The agent's Q less that of `aim`, for each pair."""
     weights = agent.entries["visits"] if agent.step else exact.reachable_pairs(agent.task.table)
-    return q_errors(aim, agent.entries, weights if agent.learner.traits.has_rho else None)
+    return q_errors(aim, agent.entries, weights if agent.learner.traits.restarts else None)
 
 
 def q_errors(aim: exact.Solution, entries: Records, weights: np.ndarray | None) -> Floats:

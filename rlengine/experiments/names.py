@@ -7,7 +7,7 @@ from rlengine.experiments.spec import ExperimentSpec
 from rlengine.experiments.summary import ExperimentSummary
 from rlengine.experiments.sweeps import Point, SweptValue, replaced_settings, title_of
 from rlengine.learning.learner import Learner
-from rlengine.learning.wording import joined, told_apart
+from rlengine.learning.wording import SYMBOLS, joined, told_apart
 from rlengine.numerals import significant
 from rlengine.own_rules.learner import OwnLearner
 
@@ -22,9 +22,18 @@ def value_in_words(value: SweptValue, state_labels: Mapping[str, str] | None = N
     return f"({', '.join(name.replace('_', ' ') + ' ' + value_in_words(each) for name, each in value.items())})"
 
 
+def swept_in_words(name: str, summary: ExperimentSummary) -> str:
+    """Name a swept setting. What `eta` means to a user's own rule is not known, so there it is not called β/α."""
+    learners = (result["learner"] for result in summary["results"])
+    is_own = name == "eta" and any(each.get("own_rule") and name in each for each in learners)
+    return SYMBOLS[name] if is_own else title_of(name)
+
+
 def point_in_words(point: Point, summary: ExperimentSummary) -> str:
     labels = summary.get("state_labels")
-    return ", ".join(f"{title_of(name)} {value_in_words(value, labels)}" for name, value in point.items())
+    return ", ".join(
+        f"{swept_in_words(name, summary)} {value_in_words(value, labels)}" for name, value in point.items()
+    )
 
 
 def tracked_in_words(summary: ExperimentSummary) -> str:

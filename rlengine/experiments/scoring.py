@@ -81,7 +81,7 @@ class Scorer:
         scores["q_distance"] = np.nan
         if aim := self._solution(*objective_of(learner)):
             reachable = exact.reachable_pairs(self.task.table)
-            errors = q_errors(aim, entries, entries["visits"] if learner.traits.has_rho else None)
+            errors = q_errors(aim, entries, entries["visits"] if learner.traits.restarts else None)
             scores["q_distance"] = np.abs(errors).max(axis=1, where=reachable, initial=0)
         return scores
 

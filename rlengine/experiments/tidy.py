@@ -45,7 +45,13 @@ def _chunks(results: Results, table: TableName) -> Iterator[pl.DataFrame]:
         if not results.history:
             raise InputError("table", NO_HISTORY)
         rows = _run_curves(results) if table == "run_curves" else _episodes(results, results.episodes)
-    return (settings[number].join(part.fill_nan(None), how="cross", maintain_order="right") for number, part in rows)
+    return (_beside(settings[number], part) for number, part in rows)
+
+
+def _beside(settings: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
+    """Put the settings before each row. One of a user's own rule gives way if it has the name of another column."""
+    settings = settings.rename({name: f"{name}_setting" for name in rows.columns}, strict=False)
+    return settings.join(rows.fill_nan(None), how="cross", maintain_order="right")
 
 
 def _settings(results: Results) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from rlengine.files.session_file import RecordingFile, is_session_file, read_ses
 from rlengine.files.spreadsheet import csv_chunks
 from rlengine.homework.handouts import Handout
 from rlengine.inputs import InputError, inside
-from rlengine.learning.learner import LearnerLike, load_learner
+from rlengine.learning.learner import LearnerLike, load_built_in
 from rlengine.tasks.kind import Size
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, TaskLike, load_task, recommended_for
 from rlengine.traces import Check, Finding, Recording, check_log, read_log, report
@@ -57,7 +57,7 @@ class Assignment:
         # A preset stays a name, so that it brings its recommended settings as it does to a single check.
         self._task_of_logs = task if isinstance(task, str) else self._task
         self._learner = learner
-        self._stated = load_learner(learner, {} if task is None else recommended_for(task)) if learner else None
+        self._stated = load_built_in(learner, {} if task is None else recommended_for(task)) if learner else None
         self._columns = checked_choice(columns, LOG_COLUMNS)
         self._handout = None
         if handout is not None:

@@ -1,5 +1,6 @@
 """A learner: an algorithm and its settings, as people give them."""
 
+import inspect
 import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -304,7 +305,20 @@ LearnerLike: TypeAlias = Learner | Mapping[str, Any] | str | None
 def load_learner(learner: LearnerLike, recommended: Mapping[str, Any] | None = None, field: str = "learner") -> Learner:
     """A learner from its settings or an algorithm's name. What it names wins over what is recommended."""
     named = {"algorithm": learner} if isinstance(learner, str) else learner or {}
+    if inspect.isfunction(named):
+        raise InputError(field, f"to make a learner of the function {named.__name__}, put @rl.rule above it")
+    if isinstance(named, Mapping) and named.get("own_rule"):
+        raise InputError(field, "these are only the settings of your own rule; give the rule, as in mine(**settings)")
     return parse(LEARNER, named, field).with_defaults_from(recommended or {}, field)
+
+
+def load_built_in(learner: LearnerLike, recommended: Mapping[str, Any] | None = None) -> Learner:
+    """As `load_learner`, for a log or a recording, whose updates are worked out by the built-in rules alone."""
+    loaded = load_learner(learner, recommended)
+    if loaded.is_own:
+        cause = f"{loaded.algorithm} is your own rule, which runs only on a task; here, name a built-in learner or none"
+        raise InputError("learner", cause)
+    return loaded
 
 
 def stored_learner(

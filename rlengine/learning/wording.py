@@ -66,8 +66,10 @@ def differing_settings(learners: Iterable[Learner]) -> dict[str, set[str]]:
     differing: dict[str, set[str]] = {}
     for learner in learners:
         first = firsts.setdefault(learner.algorithm, learner)
-        own = (name for name in learner.traits.settings if learner.value_of(name) != first.value_of(name))
-        differing.setdefault(learner.algorithm, set()).update(own)
+        # Users' own rules can share a name and yet have different settings.
+        has, first_has = set(learner.traits.settings), set(first.traits.settings)
+        unequal = {name for name in has & first_has if learner.value_of(name) != first.value_of(name)}
+        differing.setdefault(learner.algorithm, set()).update(unequal, has ^ first_has)
     return differing
 
 

@@ -133,6 +133,8 @@ def _check_assignments(dispatcher: Any, agent: Any) -> None:
 
 def _cause_of(error: Exception, functions: Functions) -> str:
     """The first line of substance in numba's long message, and the user's line that it is about."""
+    if isinstance(error, KeyError):  # This is all that numba says of a field that a record lacks.
+        return f"neither its settings nor its agent has {error}"
     text = re.sub(r"\x1b\[[\d;]*m", "", str(error))
     lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in ")]
     cause = lines[0] if lines else type(error).__name__

@@ -1,9 +1,11 @@
 """A user's functions, and what they read from outside themselves."""
 
+import dis
 import random
 import types
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import cloudpickle
@@ -24,6 +26,23 @@ class Functions(NamedTuple):
     def __reduce__(self) -> tuple[Any, ...]:
         # By value, because another process cannot import what a notebook defines.
         return _unpickled, (cloudpickle.dumps(tuple(self)),)
+
+    def as_they_are_now(self) -> "Functions":
+        """Copies that keep the global variables and helpers that they have now, whatever a later cell redefines."""
+        homes = {id(each.__globals__) for each in self if isinstance(each, types.FunctionType)}
+        copies: dict[types.FunctionType, types.FunctionType] = {}
+
+        def kept(value: Any) -> Any:
+            if not isinstance(value, types.FunctionType) or id(value.__globals__) not in homes:
+                return value
+            if value not in copies:
+                own = {name: value.__globals__.get(name) for name in ("__name__", "__package__")}
+                copies[value] = types.FunctionType(value.__code__, own, None, value.__defaults__, value.__closure__)
+                copies[value].__kwdefaults__ = value.__kwdefaults__
+                own |= {name: kept(each) for name, each in _global_values(value).items()}
+            return copies[value]
+
+        return Functions(*map(kept, self))
 
     @property
     def stepping(self) -> list[types.FunctionType]:
@@ -48,7 +67,7 @@ class Functions(NamedTuple):
                 is_source = isinstance(getattr(value, "__self__", value), _RANDOM_SOURCES)
                 if is_source or value is random or value is np.random or (value is np and "random" in names):
                     return True
-        return False
+        return "rvs" in self.names_used  # This is how scipy's distributions draw.
 
     @property
     def fingerprint(self) -> Hashable:
@@ -81,12 +100,23 @@ def codes_in(code: types.CodeType) -> Iterator[types.CodeType]:
 
 def outside_values(function: types.FunctionType) -> dict[str, Any]:
     """The global variables that a function may read, and those of the functions around it."""
-    names = (name for code in codes_in(function.__code__) for name in code.co_names)
-    values = {name: function.__globals__[name] for name in names if name in function.__globals__}
+    values = _global_values(function)
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # It has no value yet.
             values[name] = cell.cell_contents
     return values
+
+
+def _global_values(function: types.FunctionType) -> dict[str, Any]:
+    names = _global_names(function.__code__)
+    return {name: function.__globals__[name] for name in names if name in function.__globals__}
+
+
+@lru_cache(maxsize=1024)
+def _global_names(code: types.CodeType) -> tuple[str, ...]:
+    """Without attributes: `step.reward` has nothing to do with a function that is called `reward`."""
+    instructions = (each for inner in codes_in(code) for each in dis.get_instructions(inner))
+    return tuple(each.argval for each in instructions if each.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
 
 
 def _frozen(value: object) -> Hashable:

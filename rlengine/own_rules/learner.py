@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field, TypeAdapter
 
-from rlengine.arrays import Floats
+from rlengine.arrays import Floats, Records
 from rlengine.inputs import Flag, InputError, Name, Number, listing, parse
 from rlengine.learning.algorithms import EXPLORATION_SETTINGS, Algorithm
 from rlengine.learning.learner import LEARNER, Learner
@@ -29,6 +29,10 @@ _EXPLORING = ("exploration", *EXPLORATION_SETTINGS.values())
 _NOT_SETTINGS = ("algorithm", "own_rule")
 _COMPILED_COST, _PLAIN_COST = 4, 1000
 _VALUE: TypeAdapter[Any] = TypeAdapter(Flag | int | Number | Name)
+_RANDOM_START = (
+    "it must give the same agent every time, and it has no seed to draw from; "
+    "for random initial values, call rl.draw(agent) in the rule, when step.number is 1"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,6 +62,7 @@ class OwnLearner(Learner):
     has_rho: bool
     chooses: bool = False
     reads_next_action: bool = False
+    reads_ends: bool = False
     label: Name | None = None
     functions: Any = Field(None, exclude=True)
     """Its `Functions`. None in results that were saved or sent, which hold no code."""
@@ -93,9 +98,10 @@ class OwnLearner(Learner):
     @cached_property
     def traits(self) -> OwnAlgorithm:
         """As far as they can be told from its settings and the names in its code. They choose the exact figures."""
-        discounts = isinstance(gamma := self.values.get("gamma"), int | float) and 0 <= gamma <= 1
+        has_gamma = isinstance(gamma := self.values.get("gamma"), int | float) and 0 <= gamma <= 1
+        discounts = has_gamma or (self.reads_ends and not self.has_rho)  # Then γ is 1.
         return OwnAlgorithm(
-            title=self.algorithm,
+            title=self.label or self.algorithm,
             idea="A user's own rule.",
             target=Target.NEXT_ACTION if self.reads_next_action else Target.MAXIMUM,
             after_end=AfterEnd.TERMINAL_VALUE if discounts and not self.has_rho else AfterEnd.RESTART,
@@ -140,9 +146,13 @@ class OwnLearner(Learner):
         return self
 
     def with_defaults_from(self, base: Mapping[str, Any], field: str = "learner") -> "OwnLearner":
-        """Of a preset's recommendations, only those for the built-in settings apply."""
-        built_in = self._built_in(self.named(), base, field)
-        return self._with(built_in, self.values).model_copy(update={"start": None})
+        """Of a preset's recommendations, only those for the built-in settings apply.
+
+        Each run and experiment begins with this, so here the code is fixed, for their past to be replayed by.
+        """
+        built_in, functions = self._built_in(self.named(), base, field), self.functions
+        fixed = {"start": None, "functions": functions and functions.as_they_are_now()}
+        return self._with(built_in, self.values).model_copy(update=fixed)
 
     def changed_by(self, changes: Mapping[str, Any], field: str = "learner") -> "OwnLearner":
         changes = {name: value for name, value in changes.items() if name not in _NOT_SETTINGS}
@@ -163,10 +173,9 @@ class OwnLearner(Learner):
             table.by_number(self.initial_q, "initial_q").items() if isinstance(self.initial_q, dict) else ()
         ):
             q[pair] = value
-        agent = SimpleNamespace(q=np.nan_to_num(table.matrix(q), nan=-np.inf), rho=self.initial_rho)
-        if self.functions.start:
-            self.functions.start(agent, plain.settings_tuple(self.values))
-        started = self.model_copy(update={"start": agent_record(agent, (len(table.states), len(table.actions)))})
+        started = self.model_copy(update={"start": self._agent_from(table.matrix(q))})
+        if self.functions.start and self._agent_from(table.matrix(q)).tobytes() != started.start.tobytes():
+            raise InputError("start", _RANDOM_START)
         if not np.isfinite(started.start["q"][0, table.pair_state, table.pair_action]).all():
             raise InputError("agent.q", "the rule's start function must leave each legal action a finite value")
         started.rule(table)  # It is compiled now, so that a worker's thread does not have to.
@@ -203,6 +212,17 @@ class OwnLearner(Learner):
             if call.error and not isinstance(call.error, Exception):
                 raise call.error from None
             raise OwnCodeFailed(int(memory.table.own[STEP]), call.error) from None
+
+    def _agent_from(self, q: Floats) -> Records:
+        agent = SimpleNamespace(q=np.nan_to_num(q, nan=-np.inf), rho=self.initial_rho)
+        try:
+            if self.functions.start:
+                self.functions.start(agent, plain.settings_tuple(self.values))
+        except AttributeError as error:
+            if error.name == "_draws":
+                raise InputError("start", _RANDOM_START) from None
+            raise
+        return agent_record(agent, q.shape)
 
     def _built_in(self, named: Mapping[str, Any], base: Mapping[str, Any], field: str = "learner") -> Learner:
         """A built-in learner that checks and holds the built-in settings among those named and those of `base`."""
@@ -248,7 +268,7 @@ def rule(
 
     Args:
         update: The function, where the decorator is written without brackets.
-        start: `start(agent, settings)` runs once, before the first step. It may give the agent arrays and numbers.
+        start: `start(agent, settings)` runs before the first step. It may give the agent arrays and numbers.
         choose: `choose(agent, state, settings)` returns an action's number, in place of the built-in exploration.
         **settings: The rule's settings, with their defaults.
 
@@ -261,7 +281,11 @@ def rule(
         _check_signature(start, "start", "agent", "settings")
         _check_signature(choose, "choose", "agent", "state", "settings")
         for name in settings:
-            if name in (*_NOT_SETTINGS, "label") or name.startswith("_") or keyword.iskeyword(name):
+            if (
+                name in (*_NOT_SETTINGS, "label", "learner", "result")
+                or name.startswith("_")
+                or keyword.iskeyword(name)
+            ):
                 raise InputError(name, "a rule's setting cannot have this name")
         functions = Functions(update, choose, start)
         learner = OwnLearner(
@@ -270,9 +294,10 @@ def rule(
             has_rho="rho" in functions.names_used,
             chooses=choose is not None,
             reads_next_action="next_action" in functions.names_used,
+            reads_ends="terminated" in functions.names_used,
             functions=functions,
         )
-        return learner.with_defaults_from({}, update.__name__)
+        return learner._with(learner._built_in(learner.named(), {}, update.__name__), settings)
 
     return learner_of if update is None else learner_of(update)
 

@@ -3,10 +3,12 @@
 import numpy as np
 
 from rlengine.arrays import NONE, Records
+from rlengine.learning.learner import Learner, load_learner
+from rlengine.learning.wording import setting_in_words
 from rlengine.pauses import pause
 from rlengine.runs.run import Run
 from rlengine.tasks.table import Table
-from rlengine.traces.recordings.recording import RecordedBatch, Recording, RecordingHeader
+from rlengine.traces.recordings.recording import MOST_SETTINGS_SHOWN, RecordedBatch, Recording, RecordingHeader
 from rlengine.traces.recordings.records import RECORDED_STEP, WRITE
 
 
@@ -20,7 +22,14 @@ def recording_of(run: Run, side: int = 0) -> Recording:
     """One learner's transitions, and each change to its Q and ρ, edits included."""
     start, setups = run.at(0).agents[side], run.history.setups
     table, q = start.task.table, start.entries["q"]
-    header = RecordingHeader(title=f"{start.learner.algorithm}, seed {run.seed}", initial_rho=start.rho)
+    learner = run.head.agents[side].learner
+    named = [name for name in learner.applicable[1:] if name in learner.named()][:MOST_SETTINGS_SHOWN]
+    header = RecordingHeader(
+        title=f"{learner.traits.title:.150}, seed {run.seed}",
+        learner=_with_the_same_aim(learner),
+        initial_rho=start.rho,
+        own_rule=[setting_in_words(learner, name)[:200] for name in named],
+    )
     recording = Recording(header, start.task if all(each.task is start.task for each in setups) else None)
     initial = _writes(table, 0, np.arange(len(q)), q, is_update=False)
     recording.append(RecordedBatch(list(table.all_states), list(table.actions), np.zeros(0, RECORDED_STEP), initial))
@@ -45,6 +54,17 @@ def recording_of(run: Run, side: int = 0) -> Recording:
         steps["rho_after"] = np.nan if start.rho is None else updates["rho_after"]
         recording.append(RecordedBatch([], [], steps, writes))
     return recording
+
+
+def _with_the_same_aim(own: Learner) -> Learner:
+    """A built-in learner that the same exact figures suit. It names no α, so no step is explained by its rule."""
+    if not own.traits.has_rho:
+        aim = {"algorithm": "q-learning", "gamma": own.gamma}
+    elif own.traits.discounts:
+        aim = {"algorithm": "centered-q", "gamma": own.gamma}
+    else:
+        aim = {"algorithm": "differential-q"}
+    return load_learner(aim, {"clock": own.clock, "time_limit": own.time_limit})
 
 
 def _writes(table: Table, step: Records | int, pairs: Records, values: Records, *, is_update: bool) -> Records:

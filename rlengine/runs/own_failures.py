@@ -5,13 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from rlengine.inputs import listing
 from rlengine.learning.own_code import OwnCodeFailed
 from rlengine.runs.history import History
 
 
 def explained(failure: OwnCodeFailed, history: History, seed: int) -> BaseException:
     """Compiled code does not know which line failed, so the step is taken again as plain Python."""
-    step, error = failure.args
+    step: int = failure.args[0]
+    error: BaseException | None = failure.args[1]
     moment = history.moment_at(step - 1)
     if error is None:
         for agent in moment.agents:
@@ -29,6 +31,9 @@ def explained(failure: OwnCodeFailed, history: History, seed: int) -> BaseExcept
     where = f"at step {step:,} with seed {seed}"
     if frames:
         where = f"in {frames[-1].name}, line {frames[-1].lineno} of {Path(frames[-1].filename).name}, {where}"
+    if isinstance(error, AttributeError) and hasattr(error.obj, "_fields"):
+        hint = ". Declare each setting in @rl.rule(…)" if type(error.obj).__name__ == "Settings" else ""
+        error.args = (f"{error}; it has {listing(error.obj._fields, 20) or 'none'}{hint}",)
     if len(error.args) > 1 or isinstance(error, KeyError):
         error.add_note(f"It happened {where}.")
     else:

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from rlengine.arrays import Bools
 from rlengine.inputs import Count, InputError, parse
-from rlengine.learning.learner import LEARNER, Learner, LearnerLike, load_learner
+from rlengine.learning.learner import LEARNER, Learner, LearnerLike, load_built_in, load_learner
 from rlengine.tasks.kind import Size
 from rlengine.tasks.task import Task, TaskLike, load_task, recommended_for
 from rlengine.traces.diagnosis.accounts import leaves_exploration_open
@@ -88,7 +88,7 @@ def load_inputs(log: Log, learner: LearnerLike, task: TaskLike | None, passes: i
     if log.is_swept and learner is None:
         learner = "value-iteration"
     loaded = None if task is None else load_task(task, max_size)
-    stated = load_learner(learner, None if task is None else recommended_for(task))
+    stated = load_built_in(learner, None if task is None else recommended_for(task))
     if stated.time_limit and not log.done_is_unclear and "truncated" not in log.columns:
         log = log.with_time_limits(at_time_limit(log.terminated, stated.time_limit))
     if loaded is None:

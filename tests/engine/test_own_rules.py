@@ -11,7 +11,13 @@ from typer.testing import CliRunner
 
 import rlengine as rl
 from rholab.cli import cli
+from rlengine.evaluation.answers import objective_of
+from rlengine.files.session_file import session_bytes
+from rlengine.homework.assignment import Assignment
 from rlengine.own_rules.compiling import NotCompiledWarning
+from rlengine.own_rules.recording import recording_of
+from rlengine.runs.entries import entry_history
+from rlengine.traces import RecordedRun
 from tests.support.tasks import random_table, row, table
 
 pytestmark = pytest.mark.filterwarnings("error::rlengine.own_rules.compiling.NotCompiledWarning")
@@ -202,6 +208,106 @@ def test_a_changed_global_is_not_left_behind_in_compiled_code():
     assert (first, rl.Run(TASK, namespace["adds"]).step(10).rho) == (10, 30)
 
 
+def test_a_later_cell_does_not_change_the_past():
+    namespace = {"rl": rl, "np": np}
+    exec("def reward():\n    return np.random.random()", namespace)  # It only shares its name with `step.reward`.
+    exec("@rl.rule\ndef adds(agent, step, settings):\n    agent.rho += amount() + 0 * step.reward", namespace)
+    exec("AMOUNT = 1\ndef amount():\n    return AMOUNT", namespace)
+    adds = plain(namespace["adds"])
+    run, results = rl.Run(TASK, adds).step(10), rl.run_experiment(TASK, [adds], runs=1, steps=10)
+    for cell, amount in [("AMOUNT = 3", 3), ("def amount():\n    return 5", 5)]:
+        exec(cell, namespace)
+        assert (run.fork(5).step(5).rho, results.worst_run().rho) == (10, 10)
+        assert rl.Run(TASK, adds).step(10).rho == 10 * amount
+
+
+def test_a_name_that_is_missing_is_set_against_those_that_there_are():
+    with (
+        pytest.warns(NotCompiledWarning, match="neither its settings nor its agent has 'gamma'"),
+        pytest.raises(AttributeError, match=r"'gamma'; it has alpha\. Declare each setting in @rl\.rule"),
+    ):
+        rl.Run(TASK, rl.rule(alpha=0.1)(lambda agent, step, settings: settings.gamma)).step()
+    with pytest.raises(AttributeError, match="'rewards'; it has state, action, reward, "):
+        rl.Run(TASK, plain(rl.rule(lambda agent, step, settings: step.rewards))).step()
+
+
+@rl.rule(alpha=0.5)
+def undiscounted(agent, step, settings):
+    target = step.reward + (0.0 if step.terminated else agent.q[step.next_state].max())
+    agent.q[step.state, step.action] += settings.alpha * (target - agent.q[step.state, step.action])
+
+
+@rl.rule(alpha=0.5, gamma=0.75)
+def looks_like_a_bug(agent, step, settings):
+    """As Q-learning it would be faulty, since it takes the minimum."""
+    legal = agent.q[step.next_state][np.isfinite(agent.q[step.next_state])]
+    target = step.reward + (0.0 if step.terminated else settings.gamma * legal.min())
+    agent.q[step.state, step.action] += settings.alpha * (target - agent.q[step.state, step.action])
+
+
+@rl.rule(gamma=0.75)
+def centres(agent, step, settings):
+    agent.rho = agent.q[step.state, step.action] = step.reward
+
+
+@pytest.mark.parametrize(
+    ("task", "own", "like"),
+    [
+        (TASK, mine(clock="decision"), {"algorithm": "differential-q", "clock": "decision"}),
+        (TASK, plain(looks_like_a_bug), {"algorithm": "q-learning", "gamma": 0.75}),
+        (TASK, plain(centres), {"algorithm": "centered-q", "gamma": 0.75}),
+        ("cliff", plain(undiscounted), {"algorithm": "q-learning", "gamma": 1}),
+    ],
+)
+def test_its_recording_is_not_judged_and_has_the_truth_that_suits_it(task, own, like, client):
+    run = rl.Run(task, own(label="Ours")).step(300)
+    file = session_bytes(run)
+    session = client.post("/api/session-imports", files={"file": file}).json()["id"]
+    report = client.get(f"/api/sessions/{session}/report").json()
+    assert (report["verdict"], report["findings"]) == ("undecided", [])
+    page = client.get(f"/sessions/{session}").text
+    assert all(words in page for words in ("Ours, seed 0", "A rule of your own"))
+    assert "meant as" not in page
+
+    recorded = RecordedRun(recording_of(run))
+    assert objective_of(recorded.learner) == objective_of(run.learner) == objective_of(rl.Run(task, like).learner)
+    assert rl.evaluate(recorded)["q_distance"] == rl.evaluate(run)["q_distance"]
+
+
+def test_the_offset_of_relative_values_is_no_error_even_without_a_rho():
+    idle = plain(rl.rule(lambda agent, step, settings: None))
+    low, high = (rl.evaluate(rl.Run("forest", idle(initial_q=q)).step(50))["q_distance"] for q in (0, 100))
+    results = rl.run_experiment("forest", [idle(initial_q=100)], runs=1, steps=50)
+    assert [high, results.runs["q_distance"][0, 0]] == pytest.approx([low, low])
+
+
+def test_beside_a_recording_it_starts_from_the_recorded_table():
+    recording = recording_of(rl.Run(TASK, mine(initial_q=2, initial_rho=1)).step(100))
+    recorded, rival = RecordedRun(recording, rivals=[mine]).head.agents
+    np.testing.assert_array_equal(rival.q, recorded.q)
+
+
+def test_its_runs_can_be_looked_into():
+    results = rl.run_experiment(TASK, [mine(label="Ours")], runs=2, steps=200)
+    run = results.run(0, 1)
+    assert run.rho == results.runs["rho"][0, 1]
+    assert "Ours" in run._repr_html_()
+    history = entry_history(run, run.last["state"], run.last["action"])
+    assert history["q"] == run.last["q_after"]
+
+
+def test_rules_may_share_a_name_and_settings_may_have_those_of_columns():
+    def sarsa(agent, step, settings):
+        pass
+
+    old, new = plain(rl.rule(steps=7)(sarsa)), plain(rl.rule(low=0.5, eta=1)(sarsa))
+    results = rl.run_experiment(TASK, ["sarsa", old, new], runs=2, steps=20, sweep={"eta": [2]})
+    assert "steps 7" in results.names[1]
+    assert results.names[2].endswith("low 0.5, η 2")
+    assert results.frame().select("steps", "steps_setting").row(2) == (20, 7)
+    assert results.frame("curves")["low_setting"].max() == 0.5
+
+
 def test_what_is_refused():
     @rl.rule
     def gambles(agent, step, settings):
@@ -210,7 +316,22 @@ def test_what_is_refused():
     def keeps_a_dict(agent, settings):
         agent.model = {}
 
+    def starts_at_random(agent, settings):
+        agent.noise = np.random.random()
+
+    def draws_too_soon(agent, settings):
+        agent.noise = rl.draw(agent)
+
+    log = [{"state": "a", "action": "x", "reward": 1, "next_state": "a"}]
     for refused, cause in [
+        (lambda: rl.check_log(log, mine), "mine is your own rule"),
+        (lambda: rl.learn_from(log, mine), "mine is your own rule"),
+        (lambda: rl.Recorder(learner=mine), "mine is your own rule"),
+        (lambda: Assignment(mine), "mine is your own rule"),
+        (lambda: rl.Run(TASK, keeps_a_dict), r"put @rl\.rule above it"),
+        (lambda: rl.Run(TASK, mine.settings()), r"as in mine\(\*\*settings\)"),
+        (lambda: rl.Run(TASK, rl.rule(start=starts_at_random)(mine.functions.update)), "same agent every time"),
+        (lambda: rl.Run(TASK, rl.rule(start=draws_too_soon)(mine.functions.update)), "no seed to draw from"),
         (lambda: mine(gamma=0.5), "gamma: mine has no such setting"),
         (lambda: mine(epsilon=2), "epsilon: must be at most 1"),
         (lambda: mine(alpha=[1]), "alpha: .* finite number"),
@@ -248,4 +369,6 @@ def test_the_command_line_takes_a_rule_from_a_file(tmp_path):
         return CliRunner().invoke(cli, ["run", "forest", "-n", "10", "--json", "-l", f"{tmp_path / 'rules.py'}:{name}"])
 
     assert '"rho":25.0' in run("adds,by=2.5").stdout
+    (tmp_path / "found.json").write_text('{"algorithm": "adds", "own_rule": true, "by": 4.0}', encoding="utf-8")
+    assert '"rho":40.0' in run(f"adds,{tmp_path / 'found.json'}").stdout
     assert "it has adds" in run("other").output

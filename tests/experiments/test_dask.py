@@ -8,6 +8,7 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 
+import rlengine as rl
 from rholab.experiments import executors, runner
 from rlengine.experiments import run_experiment
 from tests.support.experiments import ENDLESS, start, wait_for
@@ -43,6 +44,15 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(make_client):
         wait_for(client, url, lambda found: found["progress"] > 0)
         client.delete(url)
         assert wait_for(client, url, lambda _: not any(dask.processing().values()))["status"] == "cancelled"
+
+        # No worker could import this rule, as none could from a notebook.
+        cell = {"rl": rl, "__name__": "__main__"}
+        exec("def twice(x):\n    return 2 * x", cell)
+        exec("@rl.rule(by=1)\ndef adds(agent, step, settings):\n    agent.rho += twice(settings.by)", cell)
+        own = run_experiment(
+            "forest", [cell["adds"]], runs=1, steps=10, sweep={"by": [1, 3]}, executor=dask.get_executor(pure=False)
+        )
+        assert own.runs["rho"].tolist() == [[20], [60]]
     assert found["results"] == run_experiment(**spec).as_json()["results"]
 
 

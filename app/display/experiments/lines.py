@@ -10,10 +10,10 @@ import numpy as np
 from rlengine.arrays import Floats
 from rlengine.experiments import Results
 from rlengine.experiments.measures import MEASURE_TITLES, Measure
-from rlengine.experiments.names import learner_names, point_in_words
+from rlengine.experiments.names import learner_names, point_in_words, swept_in_words
 from rlengine.experiments.scales import LARGEST_DRAWN, drawable, wants_log_axis
 from rlengine.experiments.summary import ExperimentSummary, Result, optimum_of
-from rlengine.experiments.sweeps import SweptValue, title_of
+from rlengine.experiments.sweeps import SweptValue
 
 from ..charts import SIDE_COLOURS, Chart, Series
 from .words import worth_showing
@@ -100,11 +100,14 @@ def sensitivity_charts(summary: ExperimentSummary, measure: Measure) -> Iterator
         for results in lines.values():
             results.sort(key=lambda result: cast(float, result["point"][along]))
         x = sorted(map(float, cast(list[float], summary["sweep"][along])))
-        levels = {f"{name} (has no {title_of(along)})": [result] * len(x) for name, result in references.items()}
+        levels = {
+            f"{name} (has no {swept_in_words(along, summary)})": [result] * len(x)
+            for name, result in references.items()
+        }
         drawn = list((lines | levels).items())
         for first in range(0, len(drawn), len(COLOURS)):
             series = _sensitivity_series(drawn[first : first + len(COLOURS)], along, measure)
-            yield Chart(title, x, series, title_of(along), log_x=wants_log_axis(x))
+            yield Chart(title, x, series, swept_in_words(along, summary), log_x=wants_log_axis(x))
 
 
 def _sensitivity_series(lines: Sequence[tuple[str, list[Any]]], along: str, measure: Measure) -> list[Series]:

@@ -7,10 +7,9 @@ import numpy as np
 
 from rlengine.experiments import Results
 from rlengine.experiments.measures import MEASURE_TITLES, Measure
-from rlengine.experiments.names import learner_names, point_in_words, value_in_words
+from rlengine.experiments.names import learner_names, point_in_words, swept_in_words, value_in_words
 from rlengine.experiments.scales import drawable
 from rlengine.experiments.summary import ExperimentSummary
-from rlengine.experiments.sweeps import title_of
 
 from ..numbers import fixed, places_for
 from .lines import ChartedResult
@@ -124,8 +123,8 @@ def heat_maps(summary: ExperimentSummary, measure: Measure, best: Collection[int
         if all((learner, x, y) in numbers for x in range(len(columns)) for y in range(len(rows))):
             yield HeatMap(
                 f"{MEASURE_TITLES[measure]}: {name}",
-                title_of(across),
-                title_of(down),
+                swept_in_words(across, summary),
+                swept_in_words(down, summary),
                 [value_in_words(each, labels) for each in columns],
                 [
                     (value_in_words(each, labels), [cell(numbers[learner, x, y]) for x in range(len(columns))])

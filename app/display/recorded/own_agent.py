@@ -30,7 +30,10 @@ class OwnAgent:
     @property
     def chips(self) -> list[str]:
         """What the user meant: never a default that they did not state."""
-        meant = self.run.recording.header.learner
+        header = self.run.recording.header
+        if header.own_rule is not None:
+            return ["your own rule", *header.own_rule]
+        meant = header.learner
         if meant is None:
             return ["no learner stated"]
         stated = (setting_in_words(meant, name) for name in _STATED if name in meant.named())

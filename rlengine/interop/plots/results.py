@@ -11,11 +11,10 @@ from matplotlib.collections import LineCollection
 
 from rlengine.arrays import Floats
 from rlengine.experiments.measures import MEASURE_TITLES, PER_EPISODE
-from rlengine.experiments.names import learner_names, point_in_words, value_in_words
+from rlengine.experiments.names import learner_names, point_in_words, swept_in_words, value_in_words
 from rlengine.experiments.results import ResultCurve, Results
 from rlengine.experiments.scales import drawable, wants_log_axis
 from rlengine.experiments.summary import optimum_of
-from rlengine.experiments.sweeps import title_of
 from rlengine.inputs import InputError, listing
 from rlengine.interop.plots.axes import count_along_x, draw_best, label, line_styles, literal, new_axes
 
@@ -100,7 +99,7 @@ def _plot_final_values(
         names = (value_in_words(value, results.summary.get("state_labels")) for value in values)
         ax.set_xticks(ticks, [literal(fill(name, max(_LETTERS_ACROSS // len(ticks), 8))) for name in names])
         ax.minorticks_off()
-    return label(ax, title_of(against) if against else "", _AXIS_TITLES[measure])
+    return label(ax, swept_in_words(against, results.summary) if against else "", _AXIS_TITLES[measure])
 
 
 def _lines(results: Results, numbers: Sequence[int], against: str, values: Sequence[Any]) -> dict[str, dict[int, int]]:

@@ -9,7 +9,7 @@ from rlengine.traces.diagnosis.behaviour import behaviour_findings
 from rlengine.traces.diagnosis.finding import Finding
 from rlengine.traces.diagnosis.judging import judge_updates
 from rlengine.traces.diagnosis.unseen import what_is_unseen
-from rlengine.traces.diagnosis.verdicts import Diagnosis
+from rlengine.traces.diagnosis.verdicts import Diagnosis, undecided
 from rlengine.traces.recordings.recording import Recording
 
 # Each of these may bring about those after it.
@@ -20,6 +20,8 @@ _MANY_VALUES = 30
 @showing_progress("Checking")
 def diagnose(recording: Recording) -> Diagnosis:
     """Say what the recorded code really does, and what is wrong with it."""
+    if recording.header.own_rule is not None:
+        return undecided(recording, "this is a rule of your own, so there is no other that it ought to follow")
     judged = judge_updates(recording)
     behaviour = behaviour_findings(recording, is_table_known=_is_table_known(recording, judged))
     findings = sorted(judged.findings + behaviour, key=_rank)

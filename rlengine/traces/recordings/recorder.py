@@ -12,7 +12,7 @@ import numpy as np
 
 from rlengine.arrays import NONE, Records
 from rlengine.inputs import InputError, inside
-from rlengine.learning.learner import LearnerLike, load_learner
+from rlengine.learning.learner import LearnerLike, load_built_in
 from rlengine.tasks.task import TaskLike, load_task
 from rlengine.traces.recordings.numbering import Numbering
 from rlengine.traces.recordings.q_watchers import QEntry
@@ -87,7 +87,7 @@ class Recorder:
         states: Sequence[str] | None = None,
         actions: Sequence[str] | None = None,
     ) -> None:
-        meant = None if learner is None else load_learner(learner)
+        meant = None if learner is None else load_built_in(learner)
         known = None if task is None else load_task(task)
         if known:
             states = states or _labels(known.table.all_states, known.table.state_numbers)

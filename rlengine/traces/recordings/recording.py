@@ -19,6 +19,8 @@ from rlengine.traces.recordings.records import RECORDED_STEP, WRITE
 if TYPE_CHECKING:
     from rlengine.traces.report import CheckReport
 
+MOST_SETTINGS_SHOWN = 12
+
 
 class RecordedBatch(NamedTuple):
     """Consecutive steps with all their writes, and the names that they are the first to use."""
@@ -39,6 +41,12 @@ class RecordingHeader(Spec):
     )
     default_q: Number = Field(0.0, description="The value of an entry until it is first written.")
     initial_rho: Number | None = Field(None, description="Null if ρ is not recorded.")
+    own_rule: list[Name] | None = Field(
+        None,
+        max_length=MOST_SETTINGS_SHOWN,
+        description="For a rule of the user's own design: its settings, in words. Its updates are then not judged, and "
+        "`learner` only says which exact figures suit it.",
+    )
     log: LogNotes | None = Field(None, description="For a recording that was made from a log.")
 
 
