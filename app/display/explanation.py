@@ -7,10 +7,13 @@ from types import SimpleNamespace
 from typing import Any, Literal, NamedTuple
 
 from rlengine import Learner, Task
+from rlengine.arrays import NONE
+from rlengine.learning.agent import Agent
 from rlengine.learning.algorithms import TARGET_FORMULAS
 from rlengine.learning.records import UPDATE, Choice
 from rlengine.learning.rule import Target
-from rlengine.numerals import MINUS
+from rlengine.learning.schedules import Changing, Per, schedule_of, scheduled
+from rlengine.numerals import MINUS, significant
 from rlengine.runs.costs import is_plain
 from rlengine.runs.workings import StepRecords, planned_in_last_step, sweep_of
 
@@ -92,8 +95,24 @@ def explain_step(records: StepRecords, leader: str = "", planned: int | None = N
     if planned:
         updates = planned_in_last_step(records.agent)
         return replace(explain(task, learner, updates[planned - 1]), planned=(planned, len(updates)))
-    if is_plain(learner):
-        return explain(task, learner, update, leader)
+    explanation = explain(task, learner, update, leader) if is_plain(learner) else _with_workings(records, leader)
+    if not leader and (epsilon := _changing_epsilon(records.agent)) is not None:
+        afterword = f"{explanation.story.afterword} ε is now {significant(epsilon, 3)}.".strip()
+        return replace(explanation, story=explanation.story._replace(afterword=afterword))
+    return explanation
+
+
+def _changing_epsilon(agent: Agent) -> float | None:
+    """Return the ε for a choice in the agent's present state, if it follows a schedule."""
+    learner, starts, state = agent.learner, agent.task.table.pair_start, agent.state_number
+    if learner.exploration != "epsilon-greedy" or not isinstance(learner.epsilon, Changing):
+        return None
+    visits = int(agent.entries["visits"][starts[state] : starts[state + 1]].sum())
+    return scheduled(schedule_of(learner.epsilon, Per.STEP), agent.step, int(agent.cursor["episodes"][0]), visits)
+
+
+def _with_workings(records: StepRecords, leader: str) -> Explanation:
+    task, learner, update = records.task, records.learner, records.update
     own = records.actions[records.actions["pair"] == update["pair"]]
     picked = float(own[0]["q_second" if update["picked_table"] else "q_first"]) if len(own) else None
     return replace(explain(task, learner, update, leader, picked), tables=working_tables(records))
@@ -140,8 +159,18 @@ def _story(task: Task, learner: Learner, record: Any, update: SimpleNamespace, l
         ending = f"A time limit cut the episode off: s′ still counts, and a new one starts in {restart}."
     return story._replace(
         verb=_verb(learner, update, leader) if has_choice(task, update.state) else "could only take",
-        afterword=f"{presenter_of(task).explain_move(record)} {ending}".strip(),
+        afterword=f"{presenter_of(task).explain_move(record)} {ending or _next_action(task, learner, update)}".strip(),
     )
+
+
+def _next_action(task: Task, learner: Learner, update: SimpleNamespace) -> str:
+    """Name the a′ that Sarsa read. One that is not greedy is what sets its update apart from Q-learning's."""
+    if learner.traits.target != Target.NEXT_ACTION or update.next_pair == NONE:
+        return ""
+    # If s′ is s, then the largest Q in s′ has changed since a′ was read. Traces may have changed it in any s′.
+    best = update.best_before if update.next_state == update.state else update.next_value_after
+    remark = ", which is not greedy" if update.next_value < best and not learner.trace_decay else ""
+    return f"Its next action a′ is {task.table.pair_names(update.next_pair)[1]}{remark}."
 
 
 def has_choice(task: Task, state: int) -> bool:

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import rlengine as rl
 from rholab.cli import cli
+from rholab.display.explanation import explain
 from rholab.display.frame import Frame, View
 from rholab.display.standalone import standalone_svg
 from rlengine.runs.costs import cost_of_steps
@@ -42,6 +43,22 @@ def test_softmax_shows_the_probabilities_that_it_drew_by(client):
     low, high = rl.workings(rl.Run(STAY, learner).step())["actions"]
     assert (low["probability"], high["probability"]) == pytest.approx((1 / (1 + math.e), math.e / (1 + math.e)))
     assert "temperature 2 action Q probability low 1.000 0.269 high 3.000 0.731" in frame(client, STAY, 1, learner)
+
+
+@pytest.mark.parametrize(("per", "epsilon"), [("step", "0.3"), ("episode", "0.8"), ("visit", "0.8")])
+def test_the_update_says_how_far_epsilon_has_fallen(client, per, epsilon):
+    # Seven steps are two episodes and one step, which leads to b for the third time.
+    learner = HALVES | {"epsilon": {"start": 1, "end": 0, "over": 10, "per": per}}
+    assert f"ε is now {epsilon}." in frame(client, CHAIN, 7, learner)
+    assert "ε is now" not in frame(client, CHAIN, 7, HALVES)
+
+
+def test_sarsa_names_its_next_action_and_says_if_that_is_not_greedy():
+    run, said = rl.Run(STAY, FROM_1_AND_3 | {"algorithm": "sarsa", "epsilon": 1, "alpha": 0.01}), set()
+    for _ in range(20):
+        afterword = explain(run.task, run.agent.learner, run.step().agent.recent[-1]).story.afterword
+        said.add((afterword, run.step().last["action"]))
+    assert said == {("Its next action a′ is high.", "high"), ("Its next action a′ is low, which is not greedy.", "low")}
 
 
 def test_ucb_shows_each_bonus(client):
