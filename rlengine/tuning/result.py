@@ -97,7 +97,7 @@ def describe(
     gap = f"{_SUCCESS:.0%} of the gap from a random policy to the best"
     sentences = [
         f"After {steps:,} steps, the greedy policy closed {gap} on {new.successes} of {new.seeds} fresh seeds"
-        + (f", and with the given settings on {old.successes}." if changes else "."),
+        + (f". With the given settings it did so on {old.successes or 'none'}." if changes else "."),
         _averages(old, new) if changes else "" if works else f"On average it closed {_percent(new.share)}.",
         _what_mattered(in_words),
         "" if works else _why_not(scorer, after.learner, candidates),
