@@ -34,7 +34,8 @@ def learner_chips(summary: ExperimentSummary) -> Iterator[list[str]]:
     swept = replaced_settings(summary["sweep"])
     for learner, label in zip_longest(learners_of(summary), summary.get("labels", ())):
         replaced = {setting_in_words(learner, name) for name in swept & learner.settings().keys()}
-        yield [label] * bool(label) + [chip for chip in chips(learner, learner.clock != "time") if chip not in replaced]
+        kept = [chip for chip in chips(learner, learner.clock != "time") if chip not in replaced]
+        yield [label, *kept] if label else kept
 
 
 def with_margin(interval: Interval | None) -> str:
