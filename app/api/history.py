@@ -71,7 +71,8 @@ async def read_updates(server: Server, key: Key, stretch: Annotated[Stretch, Que
 
     def reply(turn: Turn) -> Response:
         turn.check_replay(min(stretch.start - 1, turn.run.steps))
-        updates = [update for batch in turn.run.replay(stretch.start, limit, stretch.side) for update in batch]
+        batches = turn.run.replay(stretch.start, limit, stretch.side, in_detail=False)
+        updates = [update for batch in batches for update in batch]
         following = stretch.start + limit
         return json_reply({"updates": updates, "next": following if following <= turn.run.steps else None})
 
@@ -86,7 +87,8 @@ async def updates_to_download(server: Services, key: str, stretch: StretchToDown
         turn.check_replay(min(stretch.start - 1, turn.run.steps))
         return turn.fork()
 
-    batches = (await server.sessions.use(key, copy)).replay(stretch.start, stretch.limit, stretch.side)
+    run = await server.sessions.use(key, copy)
+    batches = run.replay(stretch.start, stretch.limit, stretch.side, in_detail=stretch.planned)
     return planning_updates(batches) if stretch.planned else batches
 
 

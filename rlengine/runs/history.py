@@ -5,13 +5,14 @@ import copy
 from collections.abc import Iterator, Sequence
 
 from rlengine.learning import curves
+from rlengine.learning.agent import RECENT
 from rlengine.learning.records import Journal
 from rlengine.learning.stopping import Status
 from rlengine.learning.updates import Updates
 from rlengine.pauses import pause
 from rlengine.runs.checkpoints import Checkpoints
 from rlengine.runs.interventions import Intervention, Setup, apply
-from rlengine.runs.moment import Ending, Moment, SideBreakpoint
+from rlengine.runs.moment import ONLY_RECENT, Ending, Kept, Moment, SideBreakpoint
 from rlengine.tasks.task import NO_MAX_SIZE
 
 _UPDATES_AT_ONCE, _CHANGES_AT_ONCE = 2**14, 2**17
@@ -79,24 +80,25 @@ class History:
         self.play(moment, step)
         return moment
 
-    def updates(self, first: int, last: int, side: int) -> Iterator[Updates]:
+    def updates(self, first: int, last: int, side: int, in_detail: bool) -> Iterator[Updates]:
         """One learner's steps from `first` to `last`, in batches. An edit ends a batch."""
         moment = self.moment_at(first - 1)
         while moment.step < last:
-            at_once = min(
-                _UPDATES_AT_ONCE, 1 + _CHANGES_AT_ONCE // max(each.changes_per_step for each in moment.agents)
-            )
+            changes_per_step = max(each.changes_per_step for each in moment.agents) if in_detail else 1
+            at_once = min(_UPDATES_AT_ONCE, RECENT + _CHANGES_AT_ONCE // changes_per_step)
             learner, end, parts = moment.agents[side].learner, min(last, moment.step + at_once), []
             end = next((each.step for each in self._due(moment, end) if each.edit), end)
             # In pieces, or each chosen action would copy all the records before it.
             for step in [*(each.shows_at for each in self._due(moment, end - 1)), end]:
                 count = step - moment.step
-                self.play(moment, step, keep=count)
+                self.play(moment, step, keep=Kept(count, count if in_detail else 0))
                 parts.append(moment.agents[side].journal.latest(count))
             updates, changes, planned, _ = Journal.joined(parts)
-            yield Updates(updates, moment.task.table, learner, changes, planned)
+            yield Updates(updates, moment.task.table, learner, *((changes, planned) if in_detail else ()))
 
-    def play(self, moment: Moment, last_step: int, stop: SideBreakpoint | None = None, keep: int = 0) -> Ending:
+    def play(
+        self, moment: Moment, last_step: int, stop: SideBreakpoint | None = None, keep: Kept = ONLY_RECENT
+    ) -> Ending:
         """Bring a moment to `last_step`, through the interventions on the way, leaving checkpoints behind."""
         while True:
             due = next(self._due(moment, last_step), None)

@@ -25,6 +25,16 @@ class SideBreakpoint(NamedTuple):
     breakpoint: Breakpoint
 
 
+class Kept(NamedTuple):
+    """How many of the latest steps the agents' journals must hold, and for how many of those the details too."""
+
+    steps: int = 0
+    in_detail: int = 0
+
+
+ONLY_RECENT = Kept()
+
+
 class Ending(NamedTuple):
     """Why stepping ended, and at which step."""
 
@@ -73,25 +83,28 @@ class Moment:
             return np.not_equal(one, other)
         return np.logical_not(np.isclose(one, other, rtol=self.rounding, atol=self.rounding))
 
-    def advance(self, end: int, stop: SideBreakpoint | None = None, keep: int = 0, seen_at: int = 0) -> Ending:
-        """Step to `end`. Each agent's journal then has its recent steps, and at least the last `keep` in detail.
+    def advance(
+        self, end: int, stop: SideBreakpoint | None = None, keep: Kept = ONLY_RECENT, seen_at: int = 0
+    ) -> Ending:
+        """Step to `end`. Each agent's journal then has its recent steps, and what `keep` asks for.
 
         If nothing will look at the moment before a later step, `seen_at`, the journals are only made ready for then.
         If it ends in any other way, the agents may stand at different steps, and this moment must be thrown away.
         """
-        step, stride, kept_from = self.step, curves.stride(end), max(end, seen_at) - max(keep, RECENT)
+        step, stride = self.step, curves.stride(end)
+        kept_from, detailed_from = (max(end, seen_at) - max(steps, RECENT) for steps in keep)
         if stride != curves.stride(step):
             for agent in self.agents:
                 agent.curve = curves.thinned(agent.curve, end)
         kept = [[agent.journal] for agent in self.agents]
         while step < end:
-            keeping = step >= kept_from
+            keeping, in_detail = step >= kept_from, step >= detailed_from
             next_point = step + stride - step % stride
-            count = min(next_point, end, end if keeping else kept_from) - step
+            count = min(next_point, end, end if in_detail else detailed_from if keeping else kept_from) - step
             # Rivals that share transitions read the first agent's journal.
             journaled = len(self.agents) if keeping or self._agents_agree else int(self.shared)
             count = min(count, _RECORDED_AT_ONCE) if journaled else count
-            journals = [agent.new_journal(count, in_detail=keeping) for agent in self.agents[:journaled]]
+            journals = [agent.new_journal(count, in_detail=in_detail) for agent in self.agents[:journaled]]
             if (ending := self._learn(step, count, journals, stop)).status != Status.FINISHED:
                 return ending
             step += count
@@ -102,7 +115,8 @@ class Moment:
                     agent.curve.append(agent.point())
         for agent, parts in zip(self.agents, kept, strict=True):
             if len(parts) > 1:
-                agent.journal = Journal.joined(parts).latest(max(keep, RECENT), max(keep, STEPS_IN_DETAIL))
+                journal = Journal.joined(parts)
+                agent.journal = journal.latest(max(keep.steps, RECENT), max(keep.in_detail, STEPS_IN_DETAIL))
         return Ending(Status.FINISHED, end)
 
     @property

@@ -235,17 +235,22 @@ class Run(Displayable):
         `run.updates()["delta"]` is every TD error. States and pairs are numbers, and a β or a ρ that the algorithm
         lacks is NaN. `rlengine.learning.records` describes each field.
         """
-        return joined([batch.structured() for batch in self.replay(start, limit, side)], UPDATE)
+        return joined([batch.structured() for batch in self.replay(start, limit, side, in_detail=False)], UPDATE)
 
-    def replay(self, start: int = 1, limit: int | None = None, side: int = 0) -> Iterator[Updates]:
-        """Like `updates`, but in batches, so that any number of them fits in memory."""
+    def replay(
+        self, start: int = 1, limit: int | None = None, side: int = 0, *, in_detail: bool = True
+    ) -> Iterator[Updates]:
+        """Like `updates`, but in batches, so that any number of them fits in memory.
+
+        With `in_detail`, a batch also has the steps' `changes` to Q and their `planned` updates, which takes longer.
+        """
         self.history.setups[0].check_side(side)
         if start < 1:
             raise InputError("start", "steps count from 1")
         start = operator.index(start)
         last = self.steps if limit is None else min(self.steps, start + operator.index(limit) - 1)
         if start <= last:
-            yield from self.history.updates(start, last, side)
+            yield from self.history.updates(start, last, side, in_detail)
 
     def plot(self, measure: str | None = None, ax: "Axes | None" = None, *, side: int | None = None) -> "Axes":
         """Draw a learning curve or the Q table, and return the matplotlib axes. It needs the extra `plot`.
