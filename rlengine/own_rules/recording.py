@@ -35,6 +35,8 @@ def recording_of(run: Run, side: int = 0) -> Recording:
     recording.append(RecordedBatch(list(table.all_states), list(table.actions), np.zeros(0, RECORDED_STEP), initial))
 
     edited_at = {each.step for each in run.history.interventions if each.edit}
+    taken = [table.pair_action[batch.records["pair"]] for batch in run.replay(side=side, in_detail=False)]
+    actions = np.concatenate([*taken, [NONE]])
     for batch in run.replay(side=side):
         pause()
         updates, changes, before = batch.records, batch.changes, len(recording)
@@ -45,11 +47,10 @@ def recording_of(run: Run, side: int = 0) -> Recording:
             writes, q = np.append(_writes(table, before + 1, pairs, edited[pairs], is_update=False), writes), edited
         q[changes["pair"]] = changes["after"]
 
-        steps, following = np.zeros(len(updates), RECORDED_STEP), run.updates(before + len(updates) + 1, 1, side)
+        steps = np.zeros(len(updates), RECORDED_STEP)
         for name in ("state", "reward", "next_state", "terminated", "truncated", "duration", "delta"):
             steps[name] = updates[name]
-        actions = table.pair_action[np.append(updates["pair"], following["pair"])]
-        steps["action"], steps["next_action"] = actions[: len(steps)], np.append(actions, NONE)[1 : len(steps) + 1]
+        steps["action"], steps["next_action"] = actions[updates["step"] - 1], actions[updates["step"]]
         steps["restart_state"] = np.where(updates["terminated"] | updates["truncated"], updates["resume_state"], NONE)
         steps["rho_after"] = np.nan if start.rho is None else updates["rho_after"]
         recording.append(RecordedBatch([], [], steps, writes))
