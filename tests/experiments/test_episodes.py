@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 import rlengine as rl
 from rholab.cli import cli
+from rholab.display.experiments.lines import ChartedResult, curve_charts
 from rholab.display.experiments.report import ResultsView
 from rlengine import exact
 from rlengine.evaluation.assessment import Assessment
@@ -84,6 +85,16 @@ def test_a_learner_that_never_arrives_ranks_last_though_its_rate_is_the_best(cli
     key = finished(client, task=STAY_OR_LEAVE, learners=[STAYS, LEAVES], runs=2, steps=100)["id"]
     page = client.get(f"/experiments/{key}").text
     assert ("−∞ in 2 runs" in page, "Received" in page, "nan" in page.lower()) == (True, False, False)
+
+
+def test_the_page_charts_the_median_value_where_some_runs_never_arrive():
+    results = rl.run_experiment("cliff", ["sarsa"], runs=20, episodes=200)
+    (curve,) = results.curves("greedy_value")
+    medians = np.median(curve.runs, axis=0)
+    assert np.isfinite(medians).sum() > np.isfinite(curve.mean).sum()
+    charts = {chart.title: chart for chart in curve_charts(results, [ChartedResult(0, "Sarsa", "text")])}
+    drawn = charts["Median of the greedy policy's exact value"].series[0].values
+    np.testing.assert_allclose(drawn, np.where(np.isinf(medians), np.nan, medians))
 
 
 def test_a_short_horizon_gains_nothing_because_one_gamma_values_all_policies():

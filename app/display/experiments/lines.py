@@ -11,6 +11,7 @@ from rlengine.arrays import Floats
 from rlengine.experiments import Results
 from rlengine.experiments.measures import MEASURE_TITLES, Measure
 from rlengine.experiments.names import learner_names, point_in_words, swept_in_words
+from rlengine.experiments.results import ResultCurve
 from rlengine.experiments.scales import LARGEST_DRAWN, drawable, wants_log_axis
 from rlengine.experiments.summary import ExperimentSummary, Result, optimum_of
 from rlengine.experiments.sweeps import SweptValue
@@ -45,6 +46,8 @@ def curve_charts(results: Results, charted: Sequence[ChartedResult]) -> Iterator
     colours = {each.number: each.colour for each in charted}
     for measure in worth_showing(results.summary, results.curve_measures):
         curves = [curve for curve in results.curves(measure) if curve.result in colours]
+        if measure == "greedy_value" and measure in results.history and any(_has_endless_runs(each) for each in curves):
+            curves = [_median_curve(each) for each in curves]
         if any(curve.mean.any() if measure == "endless" else not np.isnan(curve.mean).all() for curve in curves):
             first = curves[0]
             series = [
@@ -64,6 +67,18 @@ def curve_charts(results: Results, charted: Sequence[ChartedResult]) -> Iterator
                 ]
                 title = f"{first.title}, from {first.x_label} {first.x[later][0]:,}"
                 yield Chart(title, first.x[later].tolist(), series, first.x_label)
+
+
+def _has_endless_runs(curve: ResultCurve) -> bool:
+    return bool(np.isnan(curve.mean).any() and np.isneginf(curve.runs).any())
+
+
+def _median_curve(curve: ResultCurve) -> ResultCurve:
+    """One run that is worth −∞ leaves no mean to draw, whereas the median lasts until half of them are."""
+    runs = np.sort(curve.runs, axis=0)  # Values that the solver could not settle are NaN, and come last.
+    counts, points = np.count_nonzero(~np.isnan(runs), axis=0), np.arange(len(curve.x))
+    median = drawable(runs[(counts - 1) // 2, points] / 2 + runs[counts // 2, points] / 2)
+    return replace(curve, title="Median of the greedy policy's exact value", mean=median, low=median, high=median)
 
 
 def _span(values: Floats) -> float:
