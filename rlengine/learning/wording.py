@@ -23,6 +23,8 @@ def setting_in_words(learner: Learner, name: str, in_full: bool = False) -> str:
     value = learner.value_of(name)
     if learner.is_own and name not in _BUILT_IN_WORDS and not isinstance(value, Changing):
         return f"{SYMBOLS.get(name, name)} {significant(value, 12) if isinstance(value, float) else value}"
+    if isinstance(value, Linear | Exponential) and not value.per:  # "Over 500" would not say what it counts.
+        value = value.model_copy(update={"per": "visit" if name == "alpha" else "step"})
     if isinstance(value, Changing):
         return f"{SYMBOLS.get(name, name)} {value.start:.12g}{course_of(value, in_full)}"
     if name == "planning":
