@@ -29,13 +29,23 @@ def set_q_in(table: QTable, which: int, pair: int, value: float) -> float:
 @inlined
 def valued_by_other(table: QTable, state: int, coin: Bits) -> tuple[float, int]:
     """The other table's value of the picked table's best pair in `state`, and that pair. Ties are drawn."""
-    picked, best, chosen, tied = picked_by(coin), -math.inf, NONE, 0
+    picked, best, runner_up, chosen = picked_by(coin), -math.inf, -math.inf, NONE
     for pair in pairs_of(table, state):
         q = q_in(table, picked, pair)
-        chosen, tied = pair if q > best else chosen, 1 if q > best else tied + (q == best)
-        best = max(best, q)
-    for _ in range(pick(coin, tied) if tied > 1 else 0):
-        chosen += 1
-        while q_in(table, picked, chosen) != best:
-            chosen += 1
+        chosen = pair if q > best else chosen
+        best, runner_up = max(best, q), max(runner_up, min(q, best))
+    if best == runner_up:
+        chosen = _draw_among_ties(table, state, picked, best, coin)
     return q_in(table, 1 - picked, chosen), chosen
+
+
+@inlined
+def _draw_among_ties(table: QTable, state: int, which: int, best: float, bits: Bits) -> int:
+    tied, chosen = 0, NONE
+    for pair in pairs_of(table, state):
+        tied += q_in(table, which, pair) == best
+    to_skip = pick(bits, tied)
+    for pair in pairs_of(table, state):
+        chosen = pair if to_skip >= 0 else chosen
+        to_skip -= q_in(table, which, pair) == best
+    return chosen

@@ -36,8 +36,11 @@ def learn(rule: Rule, sampler: Sampler, memory: Memory, count: int, last_episode
                     return take_steps(rule, sampler, memory, powers, count, last_episode, None)
                 return take_steps(rule, sampler, memory, powers, count, last_episode, None)
             return take_steps(rule, sampler, memory, powers, count, last_episode, None)
-        elif rule.target != Target.ALL_OUTCOMES and rule.rho_rule == RhoRule.NONE:
-            return take_steps(rule, sampler, memory, powers, count, last_episode, None)
+        elif rule.rho_rule == RhoRule.NONE and rule.after_end == AfterEnd.TERMINAL_VALUE:
+            if rule.target == Target.EXPECTATION:
+                return take_steps(rule, sampler, memory, powers, count, last_episode, None)
+            if rule.target == Target.OTHER_TABLE:
+                return take_steps(rule, sampler, memory, powers, count, last_episode, None)
     return take_steps(rule, sampler, memory, powers, count, last_episode, None)
 
 
