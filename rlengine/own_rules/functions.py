@@ -1,6 +1,7 @@
 """A user's functions, and what they read from outside themselves."""
 
 import dis
+import itertools
 import random
 import types
 from collections.abc import Callable, Hashable, Iterator
@@ -68,6 +69,16 @@ class Functions(NamedTuple):
                 if is_source or value is random or value is np.random or (value is np and "random" in names):
                     return True
         return "rvs" in self.names_used  # This is how scipy's distributions draw.
+
+    @property
+    def may_return_nothing(self) -> bool:
+        """Whether some path through the update ends without a value."""
+        code = getattr(self.update, "py_func", self.update).__code__
+        return any(
+            (last.opname == "RETURN_CONST" and last.argval is None)
+            or (last.opname == "RETURN_VALUE" and before.opname == "LOAD_CONST" and before.argval is None)
+            for before, last in itertools.pairwise(dis.get_instructions(code))
+        )
 
     @property
     def fingerprint(self) -> Hashable:

@@ -2,6 +2,7 @@
 
 import inspect
 import keyword
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,6 +33,10 @@ _VALUE: TypeAdapter[Any] = TypeAdapter(Flag | int | Number | Name)
 _RANDOM_START = (
     "it must give the same agent every time, and it has no seed to draw from; "
     "for random initial values, call rl.draw(agent) in the rule, when step.number is 1"
+)
+_NO_DELTA = (
+    "{} can end without returning δ, which is then shown as missing; it learns as usual. "
+    "End it with `return delta`, or with `return math.nan` if it has no δ"
 )
 
 
@@ -275,6 +280,7 @@ def rule(
     Returns:
         An `OwnLearner`, which can be called with other settings.
     """
+    is_called_with_settings = update is None
 
     def learner_of(update: Callable[..., Any]) -> OwnLearner:
         _check_signature(update, "rule", "agent", "step", "settings")
@@ -288,6 +294,8 @@ def rule(
             ):
                 raise InputError(name, "a rule's setting cannot have this name")
         functions = Functions(update, choose, start)
+        if functions.may_return_nothing:
+            warnings.warn(_NO_DELTA.format(update.__name__), stacklevel=2 if is_called_with_settings else 3)
         learner = OwnLearner(
             algorithm=update.__name__,
             values=settings,

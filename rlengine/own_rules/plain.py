@@ -29,7 +29,11 @@ class PlainCall:
 
     def update(self) -> float:
         delta = self.functions.update(self.agent, step_of(self.own[SEEN:FIRST_Q].tolist()), self.settings)
-        return math.nan if delta is None else float(delta)
+        try:
+            return math.nan if delta is None else float(delta)
+        except (TypeError, ValueError):
+            name = self.functions.update.__name__
+            raise TypeError(f"{name} must return δ, which is one number, and not {delta!r:.60}") from None
 
     def choose(self) -> float:
         assert self.functions.choose

@@ -4,6 +4,7 @@ import linecache
 import pickle
 import re
 import traceback
+import warnings
 
 import numpy as np
 import pytest
@@ -123,6 +124,7 @@ def biased_coin(agent, state, settings):
 @rl.rule(share=0.2, choose=biased_coin)
 def watches(agent, step, settings):
     agent.q[step.state, step.action] = step.visits + 1
+    return np.nan
 
 
 def test_it_can_choose_its_actions_with_draws_that_follow_from_the_seed():
@@ -142,6 +144,7 @@ def test_it_can_choose_its_actions_with_draws_that_follow_from_the_seed():
 def overreaches(agent, step, settings):
     beyond = 99 if step.number == settings.fails_at else 0
     agent.q[step.state + beyond, step.action] += 1
+    return np.nan
 
 
 @pytest.mark.parametrize("form", [lambda learner: learner, plain], ids=["compiled", "plain"])
@@ -235,6 +238,7 @@ def test_a_name_that_is_missing_is_set_against_those_that_there_are():
 def undiscounted(agent, step, settings):
     target = step.reward + (0.0 if step.terminated else agent.q[step.next_state].max())
     agent.q[step.state, step.action] += settings.alpha * (target - agent.q[step.state, step.action])
+    return np.nan
 
 
 @rl.rule(alpha=0.5, gamma=0.75)
@@ -243,11 +247,13 @@ def looks_like_a_bug(agent, step, settings):
     legal = agent.q[step.next_state][np.isfinite(agent.q[step.next_state])]
     target = step.reward + (0.0 if step.terminated else settings.gamma * legal.min())
     agent.q[step.state, step.action] += settings.alpha * (target - agent.q[step.state, step.action])
+    return np.nan
 
 
 @rl.rule(gamma=0.75)
 def centres(agent, step, settings):
     agent.rho = agent.q[step.state, step.action] = step.reward
+    return np.nan
 
 
 @pytest.mark.parametrize(
@@ -372,3 +378,23 @@ def test_the_command_line_takes_a_rule_from_a_file(tmp_path):
     (tmp_path / "found.json").write_text('{"algorithm": "adds", "own_rule": true, "by": 4.0}', encoding="utf-8")
     assert '"rho":40.0' in run(f"adds,{tmp_path / 'found.json'}").stdout
     assert "it has adds" in run("other").output
+
+
+def test_a_rule_that_returns_no_delta_is_told_so():
+    def forgets(agent, step, settings):
+        agent.q[step.state, step.action] += 1
+
+    def leaves_early(agent, step, settings):
+        if step.terminated:
+            return None
+        return step.reward
+
+    for update in (forgets, leaves_early):
+        for decorate in (rl.rule, rl.rule(alpha=0.5)):
+            with pytest.warns(UserWarning, match=f"{update.__name__} can end without returning δ") as caught:
+                decorate(update)
+            assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        returns_a_row = rl.rule(lambda agent, step, settings: agent.q[step.state])
+    with pytest.raises(TypeError, match="must return δ, which is one number"):
+        rl.Run(TASK, plain(returns_a_row)).step()
