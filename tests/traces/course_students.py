@@ -93,6 +93,8 @@ def train(
             E[s, a] = E[s, a] + 1 if traces == "accumulating" else 1
             Q += size * delta * E
             E *= LAMBDA * (1 if slip == "no gamma" else gamma)
+        elif slip == "sets r" and s2 == GOAL:
+            own[s, a] = r
         else:
             own[s, a] += size * delta
         if beta and Q[s, a] == Q[s].max():
@@ -100,6 +102,8 @@ def train(
         results = {"delta": delta, "q_after": own[s, a]} | ({"rho_after": rho} if beta else {})
         if not reports_planning:
             plan()
+        if slip == "logs after planning":
+            results["q_after"] = own[s, a]
         report(s, a, r, s2, age == LONGEST and s2 != GOAL, **results)
         if reports_planning:
             plan()

@@ -6,6 +6,7 @@ import pytest
 import rlengine as rl
 from rlengine.files.exports import updates_csv
 from rlengine.traces import RecordedRun, check_log, diagnose, report
+from rlengine.traces.log import RESULTS
 from tests.traces.course_students import ALPHA, EPSILON, GAMMA, LAMBDA, LONGEST, train
 
 Q = {"algorithm": "q-learning", "alpha": ALPHA, "gamma": GAMMA}
@@ -100,6 +101,37 @@ def test_expected_sarsa_may_use_the_epsilon_of_this_step_or_the_next(stated, for
         EXPECTED | {"epsilon": stated}, target="expected", epsilon=lambda n: formula(n + ahead), steps=300
     )
     assert [(each["verdict"], each["matches"]) for each in results] == [("sound", True)] * 2
+
+
+def only(rows, *results):
+    return [{name: row[name] for name in row if name in results or name not in RESULTS} for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("meant", "written", "results", "verdict"),
+    [
+        (Q, {"traces": "replacing"}, ["q_after"], "sound"),
+        (Q | {"algorithm": "sarsa"}, {"target": "taken", "traces": "accumulating"}, ["delta"], "sound"),
+        (R, {"traces": "replacing", "beta": lambda *_: 0.01}, RESULTS, "sound"),
+        (Q, {"traces": "never cut"}, RESULTS, "undecided"),
+        (Q, {"planning": 3, "slip": "logs after planning"}, ["q_after"], "undecided"),
+        (Q, {"target": "double"}, ["delta"], "undecided"),
+        (R, {"planning": 3, "beta": lambda *_: 0.01}, ["delta", "q_after"], "undecided"),
+        (Q | {"trace_decay": 0, "planning": 0}, {"planning": 3}, RESULTS, "faulty"),
+        (Q | {"alpha": 0.2}, {"planning": 3}, RESULTS, "faulty"),
+    ],
+)
+def test_a_log_need_not_state_its_traces_or_planning(meant, written, results, verdict):
+    result = report(check_log(only(train(steps=150, **written)[0], *results), meant))
+    assert (result["verdict"], result["matches"]) == (verdict, {"sound": True, "faulty": False}.get(verdict))
+    assert result["learner"].get("trace_decay") == (LAMBDA if verdict == "sound" else None)
+    assert ("traces, planning" in result["summary"]) == (verdict == "undecided")
+
+
+@pytest.mark.parametrize("meant", [Q, None])
+def test_setting_q_to_the_last_reward_is_only_a_hint(meant):
+    for result in reports(meant, slip="sets r", steps=300):
+        assert (result["verdict"], [each["code"] for each in result["findings"]]) == ("sound", ["end-sets-q"])
 
 
 def test_what_is_not_stated_is_found():

@@ -94,8 +94,6 @@ def departure_of_the_rest(account: Account) -> Departure | None:
             return Departure("Q never changes", f"{advice} {OTHER_TABLE}.")
         if len(rest.step) >= 3:
             return Departure("Some steps leave Q as it was", f"{SKIPPED_UPDATE}.")
-    if rest.terminated.all() and np.allclose(rest.q_after, rest.reward):
-        return Departure("At an end it sets Q to r", f"The target is r there, but α still applies: {_WHOLE_ERROR}.")
     return None
 
 

@@ -15,6 +15,7 @@ FindingCode: TypeAlias = Literal[
     "q-rounded",
     "prefers-worst",
     "other-transitions",
+    "end-sets-q",
     "no-reward-seen",
     "ties-one-way",
     "exploration-ends-early",

@@ -7,6 +7,7 @@ import numpy as np
 
 from rlengine.learning.learner import Learner
 from rlengine.traces.diagnosis.accounts import Account, account_for, with_implied_rho
+from rlengine.traces.diagnosis.excuses import excuse_for
 from rlengine.traces.diagnosis.finding import FittedRule
 from rlengine.traces.diagnosis.formulas import learner_in_words
 from rlengine.traces.diagnosis.moves import first_of
@@ -16,7 +17,6 @@ from rlengine.traces.diagnosis.readings import MOST_ENTRIES, Readings
 from rlengine.traces.diagnosis.table_reading import TableReading
 from rlengine.traces.diagnosis.tables import OwnTables
 from rlengine.traces.diagnosis.unseen import (
-    excuse_for,
     verdict_on_unseen,
     verdict_without_traces,
     what_is_unseen,
@@ -53,6 +53,8 @@ def judge_updates(recording: Recording, most_changes: int = ANY_CHANGES) -> Diag
         return judged
     if stated and replayed.first_mismatch:
         own = _judge_table(recording, most_changes)
+        if own.verdict != "faulty" and any(each["step"] == replayed.first_mismatch["row"] for each in own.findings):
+            return own  # The row that differs is one that a hint accounts for.
         if not replayed.cause and (excuse := excuse_for(replayed.first_mismatch, recording, stated, own)):
             return undecided(recording, excuse)
         return verdict_with_replay(own, replayed, replayed.first_mismatch, stated)
@@ -101,6 +103,8 @@ def _judge_table(recording: Recording, most_changes: int) -> Diagnosis:
     if header.q_type == "integer" and judged.verdict != "sound" and all(f["code"] != "q-rounded" for f in findings):
         findings.append(rounded(0, step=1))
     is_faulty = any(finding["fault"] for finding in findings)
+    if tables.sets_q_at_ends and not is_faulty and not (judged.judged_as and first_of(judged.judged_as.alpha) == 1):
+        findings.append(tables.sets_q_at_ends)
     if is_faulty and judged.verdict == "sound":
         judged = replace(judged, is_explained=True)
     return replace(judged, findings=findings, verdict="faulty" if is_faulty else judged.verdict)

@@ -8,8 +8,10 @@ import numpy as np
 
 from rlengine.arrays import Bools, Floats, Records
 from rlengine.inputs import InputError
+from rlengine.learning.learner import Learner
 from rlengine.traces.diagnosis.accounts import expects_epsilon_by_step
 from rlengine.traces.diagnosis.departures import Departure
+from rlengine.traces.diagnosis.finding import Finding
 from rlengine.traces.diagnosis.moves import sizes_of
 from rlengine.traces.diagnosis.own_traces import OwnTraces, find_traces
 from rlengine.traces.diagnosis.q_fitting import ANY_CHANGES
@@ -50,6 +52,9 @@ class OwnTables:
                 self.traces = find_traces(recording, readings._replace(is_shown=self._is_shown), self.writes.is_stray)
             if not self.traces:
                 self._is_shown &= ~self.writes.has_strays
+        self.sets_q_at_ends = _sets_q_at_ends(readings._replace(is_shown=self._is_shown), recording.header.learner)
+        if self.sets_q_at_ends:
+            self._is_shown &= ~readings.terminated
         self._expected = _expected_values(recording, readings)
         self.as_recorded = self._completed(readings)
 
@@ -138,6 +143,25 @@ class OwnTables:
             if all((np.round(part, decimals) == part).all() for part in (values[-1000:], values)):
                 return decimals
         return None
+
+
+def _sets_q_at_ends(readings: Readings, stated: Learner | None) -> Finding | None:
+    """The hint for code that writes `Q[s, a] = r` at the end of an episode, as many tutorials do."""
+    ends = readings.only(np.flatnonzero(readings.terminated & readings.is_shown))
+    has_rho = stated.traits.has_rho if stated else not np.isnan(readings.rho_after).all()
+    if has_rho or readings.terminated.all() or not ends.has_moved.any():
+        return None
+    if not np.allclose(ends.q_after, ends.reward, rtol=ends.rounding[0], atol=ends.after_slack.max()):
+        return None
+    if stated and "alpha" in stated.model_fields_set and not RuleForQ.of(stated).judge(ends)[1].any():
+        return None
+    text = (
+        "That is an update with α = 1, so these steps were not judged. It does no harm if an action that ends an "
+        "episode always does so, for the same reward. Otherwise Q follows the latest outcome and never settles, so "
+        "write `Q[s, a] += alpha * (r - Q[s, a])`."
+    )
+    step = int(ends.step[ends.has_moved.argmax()]) + 1
+    return Finding(code="end-sets-q", title="At an end it sets Q to r", text=text, fault=False, step=step)
 
 
 def _expected_values(recording: Recording, readings: Readings) -> Floats:

@@ -6,9 +6,9 @@ import numpy as np
 
 from rlengine.learning.learner import Learner, load_learner
 from rlengine.learning.rule import Target
-from rlengine.traces.diagnosis.finding import Finding, Mismatch
+from rlengine.traces.diagnosis.finding import Finding
 from rlengine.traces.diagnosis.readings import Readings
-from rlengine.traces.diagnosis.verdicts import OTHER_WEIGHTS, Diagnosis, mismatch_in_words, undecided
+from rlengine.traces.diagnosis.verdicts import Diagnosis, undecided
 from rlengine.traces.episodes import jumps
 from rlengine.traces.recordings.recording import Recording
 
@@ -83,27 +83,6 @@ def verdict_without_traces(judged: Diagnosis, readings: Readings) -> Diagnosis:
     if np.count_nonzero((readings.has_moved & is_clear & uncut)[1:] & follows_another) < _LEAST_EVIDENCE:
         return judged
     return _lacking(judged, *_NO_TRACES)
-
-
-def excuse_for(mismatch: Mismatch, recording: Recording, stated: Learner, own: Diagnosis) -> str:
-    """Why a log may be right although it differs from its replay. `own` judges it by its own table."""
-    if mismatch["found"] is None:
-        return ""
-    where = mismatch_in_words(mismatch, stated, is_log=True).removesuffix(".")
-    if stated.trace_decay and _reads_what_was_learned(recording, mismatch["row"] - 1):
-        return (
-            "a log does not show the traces, and there are more kinds than the replacing and the accumulating ones "
-            f"that rholab tried. {where}. Record the loop with `rl.record`, which sees every entry"
-        )
-    if stated.traits.target == Target.EXPECTATION and (own.verdict == "sound" or OTHER_WEIGHTS in own.summary):
-        return f"{OTHER_WEIGHTS}. {where}"
-    return ""
-
-
-def _reads_what_was_learned(recording: Recording, row: int) -> bool:
-    """Whether the row, from 0, may read an entry that an earlier one has changed."""
-    step, acted_in = recording.steps[row], recording.steps["state"][:row]
-    return bool(np.isin([step["state"], step["next_state"], step["restart_state"]], acted_in).any())
 
 
 def _lacking(judged: Diagnosis, title: str, text: str) -> Diagnosis:
