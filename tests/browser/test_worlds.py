@@ -99,7 +99,9 @@ LONG_NAMES = {
 }
 
 
-@pytest.mark.parametrize("task", ["jobs", "forest", "river-swim", LONG_NAMES], ids=lambda task: str(task)[:10])
+@pytest.mark.parametrize(
+    "task", ["jobs", "forest", "river-swim", "maximization-bias", LONG_NAMES], ids=lambda task: str(task)[:10]
+)
 def test_a_graph_shows_its_labels_whole_and_apart(page, server, task):
     Workbench(page, server, task, 100)
     page.evaluate("document.fonts.ready")
@@ -109,6 +111,10 @@ def test_a_graph_shows_its_labels_whole_and_apart(page, server, task):
     for node, name in zip(boxes(page, ".graph rect"), boxes(page, ".graph rect + text"), strict=True):
         assert is_inside(name, node)
         assert "…" not in name["text"]
+    if task == "maximization-bias":  # Its ten bets are alike, so they share two arrows, and it all fits a phone.
+        assert [label["text"] for label in boxes(page, ".graph > text")] == ["+0.9 · 50%", "−1.1 · 50%"]
+        page.set_viewport_size({"width": 390, "height": 844})
+        assert page.locator(".stage").evaluate("(stage) => stage.scrollWidth <= stage.clientWidth")
     if task == "river-swim":
         states = sorted(boxes(page, ".state text"), key=lambda state: state["left"])
         assert [state["text"] for state in states] == list("123456")

@@ -11,12 +11,14 @@ from rlengine.pauses import pause
 from rlengine.tasks.table import Table
 
 from ..numbers import plain, signed
+from .alike_actions import with_alike_actions_merged
 from .graph_places import node_places
 from .lettering import ems
 from .world import DrawingSize
 
 _FONT_SIZE, _LONGEST_NAME, _AIR = 16, 40, 4
-_ROOM, _EDGE = np.array([640.0, 330.0]), 105
+_HALF_HEIGHT, _GAP_IN_A_BLOCK, _GAP_BESIDE_LABEL = 22, 5, 5
+_ROOM, _EDGE = np.array([640.0, 400.0]), 105
 """A small graph spreads out to fill this room, but no edge is shorter than `_EDGE`."""
 _GROWTHS = 1.15 ** np.arange(14)
 _ALONG = np.linspace(0, 1, 21)[:, None]
@@ -32,8 +34,16 @@ class GraphNode(NamedTuple):
     name: str
 
 
+class GraphBlock(NamedTuple):
+    """The frame around actions that all have the same outcomes."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+
 class GraphArrow(NamedTuple):
-    row: int
     path: str
     head: str
     """A transform that puts an arrowhead at its end."""
@@ -47,38 +57,85 @@ class GraphShape:
     size: DrawingSize
     states: list[GraphNode]
     actions: list[GraphNode]
+    blocks: list[GraphBlock]
     arrows: list[GraphArrow]
+    links: list[str]
+    """For each pair, the path from its state to its box or its block."""
+    row_arrows: list[int]
+    """For each row of the table, the number of its arrow."""
 
 
-def graph_shape(table: Table) -> GraphShape:
-    """Lay the graph out, and spread it further until nothing overlaps."""
-    count, rows = len(table.all_states), range(len(table.reward))
-    names = [*table.all_states, *(table.actions[action] for action in table.pair_action)]
-    names = [name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…" for name in names]
-    labels = [_label(table, row) for row in rows]
-    # A box is its centre and half its size.
-    node_halves = np.array([(max(36, _half_width(name) + 9), 22) for name in names])
-    label_halves = np.array([(_half_width(label), 0.6 * _FONT_SIZE) for label in labels])
+def graph_shape(whole: Table) -> GraphShape:
+    """Return where everything in the task's graph is drawn. A box is an array of its centre and half its size."""
+    table, node_of_pair, row_arrows = with_alike_actions_merged(whole)
+    count = len(table.all_states)
+    names = [[name] for name in table.all_states] + [[] for _ in range(table.pair_count)]
+    for node, action in zip(count + node_of_pair, whole.pair_action, strict=True):
+        names[node].append(whole.actions[action])
+    contents = [_boxes_of_node([_shortened(name) for name in each]) for each in names]
+    labels = [_label(table, row) for row in range(len(table.reward))]
+    nodes, curves, spots = _spread_out(table, np.array([halves for halves, _ in contents]), labels)
+
+    boxes = np.vstack([nodes, spots, _points_as_boxes(curves)])
+    corner = (boxes[:, :2] - boxes[:, 2:]).min(axis=0) - 2 * _AIR
+    width, height = np.ceil((boxes[:, :2] + boxes[:, 2:]).max(axis=0) + 2 * _AIR - corner).astype(int).tolist()
+    placed = np.rint(nodes - [*corner, 0, 0]).astype(int).tolist()
+    drawn = [
+        iter([box._replace(x=x + box.x, y=y + box.y) for box in inside])
+        for (x, y, _, _), (_, inside) in zip(placed, contents, strict=True)
+    ]
+    return GraphShape(
+        size=DrawingSize(width, height, _FONT_SIZE),
+        states=[next(each) for each in drawn[:count]],
+        actions=[next(drawn[node]) for node in count + node_of_pair],
+        blocks=[
+            GraphBlock(x - across, y - down, 2 * across, 2 * down)
+            for (x, y, across, down), inside in zip(placed, names, strict=True)
+            if len(inside) > 1
+        ],
+        arrows=list(map(_arrow, curves - corner, spots[:, :2] - corner, labels)),
+        links=[
+            "M{},{}L{},{}".format(*placed[state][:2], *placed[node][:2])
+            for state, node in zip(whole.pair_state, count + node_of_pair, strict=True)
+        ],
+        row_arrows=row_arrows.tolist(),
+    )
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
+
+
+def _boxes_of_node(names: list[str]) -> tuple[tuple[float, float], list[GraphNode]]:
+    """Return half a node's size, and a box for each name, placed from its centre. Several stand in columns."""
+    half_width = round(max(36, *(_half_width(name) + 9 for name in names)))
+    if len(names) == 1:
+        return (half_width, _HALF_HEIGHT), [GraphNode(0, 0, half_width, names[0])]
+    columns = round(math.sqrt(len(names) / 2))
+    rows = math.ceil(len(names) / columns)
+    across, down = 2 * half_width + _GAP_IN_A_BLOCK, 2 * _HALF_HEIGHT + _GAP_IN_A_BLOCK
+    boxes = [
+        GraphNode(round(across * (column - (columns - 1) / 2)), round(down * (row - (rows - 1) / 2)), half_width, name)
+        for (column, row), name in zip(np.ndindex(columns, rows), names, strict=False)
+    ]
+    return ((across * columns + _GAP_IN_A_BLOCK) / 2, (down * rows + _GAP_IN_A_BLOCK) / 2), boxes
+
+
+def _spread_out(table: Table, node_halves: Floats, labels: list[str]) -> tuple[Floats, Floats, Floats]:
+    """Spread the graph until nothing overlaps. Return the nodes' boxes, the arrows' curves and the labels' boxes."""
+    label_halves = np.array([(_half_width(each) + _GAP_BESIDE_LABEL * bool(each), 0.6 * _FONT_SIZE) for each in labels])
     places = node_places(table)
-    stretch = np.clip(_ROOM / np.maximum(np.ptp(places, axis=0), 1e-9), _EDGE, 1.5 * _EDGE)
-
+    stretch = np.clip(_ROOM / np.maximum(np.ptp(places, axis=0), 1e-9), _EDGE, [1.5 * _EDGE, 1.9 * _EDGE])
     for growth in _GROWTHS:
         pause()
         nodes = np.hstack([places * stretch * growth, node_halves])
         if growth < _GROWTHS[-1] and _overlaps(nodes, nodes).sum() > len(nodes):
             continue
-        curves = np.array([_curve(table, row, nodes) for row in rows])
+        curves = np.array([_curve(table, row, nodes) for row in range(len(labels))])
         spots, is_clear = _label_boxes(table, curves, label_halves, nodes)
         if is_clear:
             break
-
-    boxes = np.vstack([nodes, spots, _points_as_boxes(curves)])
-    corner = (boxes[:, :2] - boxes[:, 2:]).min(axis=0) - 2 * _AIR
-    width, height = np.ceil((boxes[:, :2] + boxes[:, 2:]).max(axis=0) + 2 * _AIR - corner).astype(int).tolist()
-    placed = np.rint(nodes[:, :3] - [*corner, 0]).astype(int).tolist()
-    drawn = [GraphNode(x, y, half_width, name) for (x, y, half_width), name in zip(placed, names, strict=True)]
-    arrows = [_arrow(row, curves[row] - corner, spots[row, :2] - corner, labels[row]) for row in rows]
-    return GraphShape(DrawingSize(width, height, _FONT_SIZE), drawn[:count], drawn[count:], arrows)
+    return nodes, curves, spots
 
 
 def _label(table: Table, row: int) -> str:
@@ -86,7 +143,7 @@ def _label(table: Table, row: int) -> str:
         signed(table.reward[row]) if table.reward[row] else "",
         f"{plain(100 * table.probability[row], 1)}%" if table.probability[row] < 1 else "",
         f"τ {plain(table.duration[row])}" if table.duration[row] != 1 else "",
-        "ends" if table.terminated[row] else "",
+        "ends" if table.terminated[row] and table.next_state[row] < len(table.states) else "",
     )
     return " · ".join(filter(None, parts))
 
@@ -151,9 +208,9 @@ def _label_boxes(table: Table, curves: Floats, halves: Floats, nodes: Floats) ->
     return boxes, is_clear
 
 
-def _arrow(row: int, curve: Floats, spot: Floats, label: str) -> GraphArrow:
+def _arrow(curve: Floats, spot: Floats, label: str) -> GraphArrow:
     _, middle, end = curve
     angle = np.degrees(np.arctan2(*(end - middle)[::-1]))
     path = "M{:.0f},{:.0f}Q{:.0f},{:.0f} {:.0f},{:.0f}".format(*curve.ravel())
     head = f"translate({end[0]:.0f},{end[1]:.0f}) rotate({angle:.0f})"
-    return GraphArrow(row, path, head, round(spot[0]), round(spot[1]), label)
+    return GraphArrow(path, head, round(spot[0]), round(spot[1]), label)
