@@ -64,6 +64,7 @@ def test_the_page_is_accessible_and_fits(make_page, serious_faults, scheme, widt
     page.goto("/policies")
     assert serious_faults(page) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.locator(".policy-figures .scroll").evaluate("(box) => box.scrollWidth <= box.clientWidth")
 
 
 def test_what_the_solver_cannot_settle_is_named_and_the_rest_is_shown(page, server):
