@@ -5,12 +5,12 @@ from weakref import WeakKeyDictionary
 
 from rlengine import Learner, Task
 from rlengine.inputs import listing
-from rlengine.learning.wording import SYMBOLS, setting_in_words
+from rlengine.learning.wording import SYMBOLS, labelled, setting_in_words
 from rlengine.numerals import significant
 from rlengine.runs.interventions import Edit, Setup
 
 from ..kinds import presenter_of
-from .learners import SIDE_NAMES, labelled
+from .learners import SIDE_NAMES
 
 _MOST_LISTED = 4
 _DIGITS = 6

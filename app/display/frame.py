@@ -15,7 +15,7 @@ from rlengine.evaluation.notices import divergence
 from rlengine.exact import Solution
 from rlengine.learning.agent import Agent
 from rlengine.learning.records import UPDATE, Choice
-from rlengine.learning.wording import told_apart
+from rlengine.learning.wording import labelled, told_apart
 from rlengine.runs.entries import EntryHistory
 from rlengine.runs.workings import StepRecords, planned_in_last_step, sweep_of
 from rlengine.traces import RecordedRun
@@ -27,7 +27,7 @@ from .charts import Chart
 from .episodes import RecentEpisodes, recent_episodes
 from .explanation import Explanation, explain_step, has_choice
 from .layers import PictureLayer, agent_paint
-from .learners import SIDE_NAMES, agent_chips, labelled
+from .learners import SIDE_NAMES, agent_chips
 from .recorded.own_agent import OwnAgent
 from .truth import Truth, truths_at
 from .worlds.listing import listing_world

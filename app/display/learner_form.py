@@ -11,6 +11,11 @@ SCHEDULES = {"alpha": "visit", "beta": "step", "epsilon": "step", "temperature":
 """The settings that can change during a run, and what each counts unless it says otherwise."""
 SHAPES = {"decay": ("half_at",), "linear": ("end", "over"), "exponential": ("factor", "end")}
 """The shapes of a schedule, and the numbers that each has besides its start. A decay without `half_at` is constant."""
+SHAPE_HELP = {
+    "decay": "{} is constant unless you give “half at” above. Then it falls to a half by that count, and on towards 0.",
+    "linear": "{} goes in a straight line from its value above to this end, and then stays there.",
+    "exponential": "{} starts at its value above, and is multiplied by this factor until it is down to this end.",
+}
 COUNTS = ("step", "episode", "visit")
 CHOICES = (*ALGORITHMS, *EXPLORATION_SETTINGS, *(f"{name}-{each}" for name in SCHEDULES for each in (*SHAPES, *COUNTS)))
 """While the option of class `is-…` is chosen, whatever has the class `not-…` is hidden."""

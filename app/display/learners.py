@@ -1,19 +1,10 @@
 """Learners in a few words."""
 
-from rlengine import Learner, Task
+from rlengine import Learner
 from rlengine.learning.agent import Agent
-from rlengine.learning.learner import ReferenceEntry
-from rlengine.learning.wording import setting_in_words
+from rlengine.learning.wording import labelled, setting_in_words
 
 SIDE_NAMES = "ABCD"
-
-
-def labelled(learner: Learner, task: Task) -> Learner:
-    """Return the learner with its reference state called as the task's pages call it."""
-    if not isinstance(entry := learner.reference, ReferenceEntry):
-        return learner
-    label = task.label(task.table.state_number(entry.state))
-    return learner.model_copy(update={"reference": ReferenceEntry(state=label, action=entry.action)})
 
 
 def agent_chips(agent: Agent) -> list[str]:

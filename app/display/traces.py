@@ -14,7 +14,7 @@ from rlengine.traces import Check, CheckReport, report
 from rlengine.traces.log import RESULTS
 
 from .explanation import Equation, Explanation, explain
-from .learners import chips
+from .learners import agent_chips
 from .numbers import count, fixed
 
 _MOST_STATES, _MOST_ACTIONS, _MOST_UNCOVERED = 200, 12, 30
@@ -53,7 +53,7 @@ class CheckView:
         if not self.has_learner:
             return []
         learner = self.check.learner
-        named = [chip for chip in chips(learner, self.table.has_durations) if not chip.startswith("ε")]
+        named = [chip for chip in agent_chips(self.check.learned.agent) if not chip.startswith("ε")]
         if learner.time_scale != 1 and learner.traits.has_rho:
             named.append(setting_in_words(learner, "time_scale"))
         return named

@@ -14,7 +14,7 @@ from rlengine import Run
 
 from ..display.frame import Frame, View
 from ..display.layers import agent_paint
-from ..display.learners import chips
+from ..display.learners import agent_chips
 from ..http.rendering import templates
 from ..kinds import draw_world
 from ..work.workers import Workers
@@ -24,7 +24,7 @@ K = TypeVar("K")
 T = TypeVar("T")
 
 _PRELUDE = '{% import "lessons/show.html" as show with context %}{% set see = show.see %}'
-_TEMPLATE_GLOBALS = {each.__name__: each for each in (Frame, View, draw_world, agent_paint, chips, replace)}
+_TEMPLATE_GLOBALS = {each.__name__: each for each in (Frame, View, draw_world, agent_paint, agent_chips, replace)}
 
 
 class _SharedCache(Generic[K, T]):

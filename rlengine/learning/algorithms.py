@@ -9,7 +9,7 @@ TARGET_FORMULAS = {
     Target.MAXIMUM: "max Q(s′, ·)",
     Target.NEXT_ACTION: "Q(s′, a′)",
     Target.EXPECTATION: "Σ π(a′ | s′) Q(s′, a′)",
-    Target.OTHER_TABLE: "Q₂(s′, argmax Q₁(s′, ·))",
+    Target.OTHER_TABLE: "Q_other(s′, argmax Q_picked(s′, ·))",
     Target.ALL_OUTCOMES: "max Q(s′, ·)",
 }
 EXPLORATION_SETTINGS = {"epsilon-greedy": "epsilon", "softmax": "temperature", "ucb": "bonus"}
@@ -80,7 +80,7 @@ class Algorithm:
         target = f"r{rho} + {discount}{TARGET_FORMULAS[self.target]}"
         if not self.acts:
             return f"Q(s, a) = Σ p ({target})"
-        return f"δ = {target} − Q{'₁' if self.target == Target.OTHER_TABLE else ''}(s, a)"
+        return f"δ = {target} − Q{'_picked' if self.target == Target.OTHER_TABLE else ''}(s, a)"
 
 
 _SHARE_OF_UPDATES = "every pair keeps a positive share of the updates, which an ε that decays to 0 does not give"
@@ -129,8 +129,8 @@ ALGORITHMS: dict[str, Algorithm] = {
     ),
     "double-q": Algorithm(
         title="Double Q",
-        idea="Q-learning with two tables. A coin picks one to update, Q₁; it names the best next action, and the "
-        "other, Q₂, says what that is worth. So a lucky estimate is not taken for the best.",
+        idea="Q-learning with two tables, Q₁ and Q₂. A coin picks one to update; it names the best next action, and "
+        "the other says what that is worth. So a lucky estimate is not taken for the best.",
         target=Target.OTHER_TABLE,
         after_end=AfterEnd.TERMINAL_VALUE,
         rho=RhoRule.NONE,

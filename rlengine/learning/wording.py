@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from rlengine.learning.learner import Learner, ReferenceEntry
 from rlengine.learning.schedules import Changing, Decay, Exponential, Linear
 from rlengine.numerals import significant
+from rlengine.tasks.task import Task
 
 SYMBOLS = {"alpha": "α", "beta": "β", "epsilon": "ε", "gamma": "γ", "eta": "η", "trace_decay": "λ"}
 _GATES = {"after": "gate after update", "before": "gate before update", "none": "no gate"}
@@ -16,6 +17,14 @@ _RHO_ERRORS = {
     "recomputed-own": "δ recomputed, old V(s′)",
     "reward": "ρ follows the reward",
 }
+
+
+def labelled(learner: Learner, task: Task) -> Learner:
+    """Return the learner with its reference state called by the task's label for it, as a person would say it."""
+    if not isinstance(entry := learner.reference, ReferenceEntry):
+        return learner
+    label = task.label(task.table.state_number(entry.state))
+    return learner.model_copy(update={"reference": ReferenceEntry(state=label, action=entry.action)})
 
 
 def setting_in_words(learner: Learner, name: str, in_full: bool = False) -> str:

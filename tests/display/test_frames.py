@@ -5,10 +5,12 @@ from contextlib import closing
 import pytest
 
 import rlengine as rl
+from rholab.display.traces import CheckView
 from rholab.sessions.session import Session
 from rholab.sessions.store import SessionStore
 from rholab.settings import Settings
 from rholab.storage.database import Database
+from rlengine.files.exports import updates_csv
 from tests.support.server import new_session
 
 
@@ -52,3 +54,9 @@ def test_a_policy_that_differs_only_off_its_path_does_as_well(client, at_start, 
     key = new_session(client, {"kind": "grid", "map": [".SG"], "step_reward": -1}, learner=learner)["id"]
     client.get(f"/sessions/{key}/truth")
     assert f"at this γ{ending}" in frame(client, key)
+
+
+def test_a_checked_log_calls_the_reference_by_its_label():
+    learner = {"algorithm": "rvi-q", "alpha": 0.1, "reference": {"state": "0 free, class 4", "action": "reject"}}
+    log = "".join(updates_csv(rl.Run("access-control", learner).step(50).replay())).encode()
+    assert "ρ = Q(0 free, pays 8, reject)" in CheckView(rl.check_log(log, learner, "access-control")).chips

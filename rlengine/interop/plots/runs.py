@@ -16,7 +16,7 @@ from rlengine.inputs import InputError, listing
 from rlengine.interop.plots.axes import count_along_x, draw_best, label, line_styles, literal, new_axes
 from rlengine.interop.progress import showing_progress
 from rlengine.learning.agent import Agent
-from rlengine.learning.wording import told_apart
+from rlengine.learning.wording import labelled, told_apart
 from rlengine.numerals import significant
 from rlengine.runs.run import Run
 from rlengine.tasks.table import Table
@@ -31,7 +31,7 @@ def plot_run(run: Run, measure: str | None, ax: Axes | None, side: int | None) -
     """Draw what `Run.plot` describes. Bad arguments are refused before a figure is made."""
     run.history.setups[0].check_side(side or 0)
     agents = run.head.agents
-    names = told_apart([agent.learner for agent in agents])
+    names = told_apart([labelled(agent.learner, agent.task) for agent in agents])
     if isinstance(run, RecordedRun):
         names[0] = run.recording.header.title
     shown = [each for number, each in enumerate(zip(agents, names, strict=True)) if side in (None, number)]
