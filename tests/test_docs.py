@@ -19,7 +19,12 @@ import pytest
 from rholab.storage.database import Database
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("**/*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "app/lessons/README.md",
+    ROOT / "tests/README.md",
+    *sorted(ROOT.glob("docs/**/*.md")),
+]
 
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 RUNNABLE = re.compile(r"(\w+=\$\()?(rholab|curl) ")
@@ -35,7 +40,7 @@ rholab() { noted command rholab "$@"; }
 trap 'echo "$BASH_COMMAND" >> "$FAILURES"' ERR
 """
 
-every_page = pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+every_page = pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
 
 
 @contextmanager

@@ -147,7 +147,7 @@ def test_a_class_that_presses_at_once_shares_one_run(tmp_path):
 
 
 def test_the_documented_file_is_all_that_a_new_lesson_takes(client, tmp_path, monkeypatch):
-    example = re.search(r"```py\n(.*?)```", (PROJECT / "docs/lessons.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```py\n(.*?)```", (PROJECT / "app/lessons/README.md").read_text(), re.DOTALL)[1]
     (tmp_path / "lesson_99_new_one.py").write_text(example)
     monkeypatch.setattr("rholab.lessons.__path__", [str(tmp_path)])
     monkeypatch.setitem(LESSONS, "new-one", find_lessons()["new-one"])
