@@ -7,7 +7,7 @@ from fastapi import Body, Path, Query, Response
 from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
-from rlengine import Learner, Run, snapshot
+from rlengine import PRESETS, Learner, Run, snapshot
 from rlengine.inputs import Count, Name, Spec, Whole
 from rlengine.runs.breakpoints import Stopped, Until
 from rlengine.runs.interventions import Edit
@@ -115,7 +115,9 @@ async def create_session(
     server: Server, spec: Annotated[RunSpec, Body(openapi_examples=_NEW_SESSIONS)], shown: Annotated[Shown, Query()]
 ) -> Response:
     """Keep the `id`: it is the only key to the session, and it is never listed."""
-    return await server.sessions.start(lambda: spec.start(server.settings.max_size), partial(_first_reply, shown))
+    make_run = partial(spec.start, server.settings.max_size)
+    is_preset = isinstance(spec.task, str) and spec.task in PRESETS
+    return await server.sessions.start(make_run, partial(_first_reply, shown), is_brief=is_preset)
 
 
 @router.get("/sessions/{id}", response_model=SessionSnapshot, summary="Read a session, now or at a past step")

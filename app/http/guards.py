@@ -6,7 +6,7 @@ import secrets
 from functools import lru_cache
 from urllib.parse import quote
 
-from starlette.datastructures import Headers, MutableHeaders
+from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -22,19 +22,20 @@ FRAMEABLE_POLICY = (
 )
 CONTENT_SECURITY_POLICY = f"{FRAMEABLE_POLICY}; frame-ancestors 'none'"
 _DEFAULT_HEADERS = {
-    "content-security-policy": CONTENT_SECURITY_POLICY,
-    "referrer-policy": "same-origin",
-    "x-content-type-options": "nosniff",
-    "cache-control": "no-store",
+    b"content-security-policy": CONTENT_SECURITY_POLICY.encode(),
+    b"referrer-policy": b"same-origin",
+    b"x-content-type-options": b"nosniff",
+    b"cache-control": b"no-store",
 }
 # No list of ancestors would do: VS Code's have schemes of their own, and change with each window.
-_FRAMED_HEADERS = _DEFAULT_HEADERS | {"content-security-policy": FRAMEABLE_POLICY}
+_FRAMED_HEADERS = _DEFAULT_HEADERS | {b"content-security-policy": FRAMEABLE_POLICY.encode()}
 _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 # It tells apart the browsers of a class that shares one address, so that each gets its turn. It grants nothing.
 _BROWSER_COOKIE = "rholab_browser"
 _COOKIE_LENGTH = 16
 
 
+@lru_cache
 def _without_port(host: str) -> str:
     return re.sub(r":\d*$", "", host).strip("[]")
 
@@ -67,11 +68,11 @@ class Guards:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 caller.may_be_refused = False
-                headers = MutableHeaders(scope=message)
-                for name, value in default_headers.items():
-                    headers.setdefault(name, value)
-                if not browser and headers.get("content-type", "").startswith("text/html"):
-                    headers.append("set-cookie", self._new_cookie())
+                own = dict(message["headers"])
+                added = [header for header in default_headers.items() if header[0] not in own]
+                if not browser and own.get(b"content-type", b"").startswith(b"text/html"):
+                    added.append((b"set-cookie", self._new_cookie().encode()))
+                message["headers"] = [*message["headers"], *added]
             await send(message)
 
         try:

@@ -16,6 +16,8 @@ from ..settings import Settings
 from ..storage.database import WouldWait
 from ..work.callers import current_caller
 from ..work.workers import Workers
+from .group_commit import GroupCommit
+from .recorded import session_of
 from .session import Readiness, Session
 from .store import SessionStore
 from .turns import Turn
@@ -26,6 +28,7 @@ T = TypeVar("T")
 class Sessions:
     def __init__(self, store: SessionStore, workers: Workers, settings: Settings) -> None:
         self.store, self.workers, self.settings = store, workers, settings
+        self._group_commit = GroupCommit(store, workers)
         self._locks: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
         most, least = settings.cache_bytes, max(1, settings.cache_bytes // settings.max_open_sessions)
         self._open: LRUCache[str, Session] = LRUCache(
@@ -34,18 +37,28 @@ class Sessions:
 
     async def add(self, run: Run) -> Session:
         """Store a run that nothing else uses. From then on it is reached through `use`."""
-        return await self.start(lambda: run, lambda turn: turn.session)
+        return await self.start(lambda: run, lambda turn: turn.session, is_brief=session_of(run).is_brief(0))
 
-    async def start(self, make_run: Callable[[], Run], reply: Callable[[Turn], T]) -> T:
-        """Make a run, work out a reply from it and store it, all in one turn on a worker."""
+    async def start(self, make_run: Callable[[], Run], reply: Callable[[Turn], T], *, is_brief: bool = False) -> T:
+        """Make a run, work out a reply from it, and store it.
 
-        def work() -> tuple[Session, T]:
-            draft = Turn.on_draft(make_run(), self.settings)
-            result = reply(draft)
-            self.store.add(draft.session)
-            return draft.session, result
+        If that `is_brief`, the run and the reply are made on the event loop, and others may share its commit.
+        """
 
-        session, result = await self.workers.run(work)
+        def draft() -> tuple[Session, T]:
+            turn = Turn.on_draft(make_run(), self.settings)
+            return turn.session, reply(turn)
+
+        def draft_and_store() -> tuple[Session, T]:
+            session, result = draft()
+            self.store.add(session)
+            return session, result
+
+        if is_brief:
+            session, result = draft()
+            await self._group_commit.add(session)
+        else:
+            session, result = await self.workers.run(draft_and_store)
         current_caller().may_be_refused = False
         self._open[session.id] = session
         return result

@@ -28,6 +28,28 @@ def no_such_session() -> NotFound:
     return NotFound("id", "there is no such session; it may have been deleted")
 
 
+class _NewRows:
+    """What the database holds of a session from its start, written out and ready to insert."""
+
+    def __init__(self, session: Session) -> None:
+        run, (title, task, learners, header) = session.run, session.definition()
+        algorithms = " ".join(learner.algorithm for learner in run.history.setups[0].learners)
+        digest, spec = (task.digest, as_stored(task.spec_json())) if task else (_NO_TASK, "")
+        self.task, self._task_row = task, (digest, spec)
+        self._session_row = (session.id, session.watch_id, digest, title, algorithms, run.seed, run.head.shared)
+        self._learner_rows = [
+            (session.id, side, as_stored(orjson.dumps(each.settings()))) for side, each in enumerate(learners)
+        ]
+        self._recording_row = (session.id, header) if header else None
+
+    def insert(self, db: sqlite3.Connection) -> None:
+        db.execute("INSERT OR IGNORE INTO tasks VALUES (?, ?)", self._task_row)
+        db.execute("INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, 0, NULL)", self._session_row)
+        db.executemany("INSERT INTO learners VALUES (?, ?, ?)", self._learner_rows)
+        if self._recording_row:
+            db.execute("INSERT INTO recordings VALUES (?, ?)", self._recording_row)
+
+
 class SessionStore:
     """Reads and writes sessions. One that is not there raises `NotFound`."""
 
@@ -58,29 +80,18 @@ class SessionStore:
         with self._database.writing() as db:
             db.execute("UPDATE sessions SET name = ? WHERE id = ?", [name, session_id])
 
-    def add(self, session: Session) -> None:
-        """Store a new session, or raise `Full`."""
+    def add(self, *sessions: Session) -> None:
+        """Store all these new sessions, or raise `Full` and store none."""
         # All is written out before the transaction, which every other change waits for.
-        run, (title, task, learners, header) = session.run, session.definition()
-        algorithms = " ".join(learner.algorithm for learner in run.history.setups[0].learners)
-        digest, spec = (task.digest, as_stored(task.spec_json())) if task else (_NO_TASK, "")
-        settings, progress = [as_stored(orjson.dumps(each.settings())) for each in learners], session.unsaved()
+        written_out = [(session, _NewRows(session), session.unsaved()) for session in sessions]
         with self._database.writing() as db:
-            self._check_room(db)
-            db.execute("INSERT OR IGNORE INTO tasks VALUES (?, ?)", [digest, spec])
-            db.execute(
-                "INSERT INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, 0, 0, 0, NULL)",
-                [session.id, session.watch_id, digest, title, algorithms, run.seed, run.head.shared],
-            )
-            db.executemany(
-                "INSERT INTO learners VALUES (?, ?, ?)",
-                [(session.id, side, each) for side, each in enumerate(settings)],
-            )
-            if header:
-                db.execute("INSERT INTO recordings VALUES (?, ?)", [session.id, header])
-            _write_progress(db, session, progress)
-        if task:
-            self._tasks.setdefault(digest, task)
+            self._check_room(db, len(sessions))
+            for session, rows, progress in written_out:
+                rows.insert(db)
+                _write_progress(db, session, progress)
+        for _, rows, _ in written_out:
+            if rows.task:
+                self._tasks.setdefault(rows.task.digest, rows.task)
 
     def save(self, session: Session) -> None:
         """Store what has changed. If this fails, `session` is ahead of the database and must be dropped."""
@@ -143,8 +154,8 @@ class SessionStore:
         with self._database.writing() as db:
             delete_session(db, session_id)
 
-    def _check_room(self, db: sqlite3.Connection) -> None:
-        if db.execute("SELECT count(*) FROM sessions").fetchone()[0] >= (most := self._settings.max_sessions):
+    def _check_room(self, db: sqlite3.Connection, added: int) -> None:
+        if db.execute("SELECT count(*) FROM sessions").fetchone()[0] + added > (most := self._settings.max_sessions):
             raise Full("sessions", f"this server is full, at {most:,} sessions; delete some first")
         self._check_bytes(db)
 

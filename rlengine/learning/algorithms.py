@@ -1,6 +1,7 @@
 """The algorithms. Each declares its target, what follows an end and how ρ moves; `rule.py` does the rest."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from rlengine.learning.rule import AfterEnd, RhoRule, Target
@@ -35,7 +36,7 @@ class Algorithm:
     proven: str
     """What is known about its convergence, with the sources."""
 
-    @property
+    @cached_property
     def settings(self) -> tuple[str, ...]:
         """The names of the settings that it takes."""
         return (

@@ -51,7 +51,7 @@ class OwnAlgorithm(Algorithm):
         initial = ("initial_q", "initial_rho") if self.has_rho else ("initial_q",)
         return (*(() if self.chooses else _EXPLORING), "clock", *initial, "time_limit")
 
-    @property
+    @cached_property
     def settings(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(("algorithm", *self.own_settings, *self.built_in_settings)))
 

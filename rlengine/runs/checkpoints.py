@@ -17,14 +17,15 @@ class Checkpoints:
     def __init__(self, start: Moment) -> None:
         self._moments = {0: start}
         self._bookmarks: dict[int, Moment] = {}
-        self._most = max(2, min(_MOST_KEPT, _MOST_BYTES // start.nbytes))
+        self._bytes_each = start.nbytes
+        self._most = max(2, min(_MOST_KEPT, _MOST_BYTES // self._bytes_each))
         self.spacing, cost = 1, start.cost_per_step
-        while self.spacing * cost < max(_LEAST_SPACING, start.nbytes * _STEPS_PER_BYTE):
+        while self.spacing * cost < max(_LEAST_SPACING, self._bytes_each * _STEPS_PER_BYTE):
             self.spacing *= 2
 
     @property
     def nbytes(self) -> int:
-        return (len(self._moments) + len(self._bookmarks)) * self._moments[0].nbytes
+        return (len(self._moments) + len(self._bookmarks)) * self._bytes_each
 
     def make_room(self, last_step: int) -> None:
         """Thin the checkpoints until as many as may be kept span `last_step`. The latest one always stays."""
