@@ -109,7 +109,7 @@ class Limits(NamedTuple):
     size: Size = DEFAULT_MAX_SIZE
     """The size of a task. The rows of all the tasks of a sweep count together."""
     episodes: int = 25_000_000
-    """Results × runs × episodes. Each one is kept."""
+    """Results × runs × episodes. Each one is kept, in 16 bytes, or 24 with a tracked action."""
 
 
 DEFAULT_LIMITS = Limits()

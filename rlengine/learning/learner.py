@@ -232,6 +232,7 @@ class Learner(Spec):
             return self
         is_auto = self.has_auto_time_scale and self.clock == "time"
         time_scale = median_duration(durations, weights) if is_auto else self.fixed_time_scale
+        # With steps shorter than about 0.00015, γ would underflow. The learner then looks further ahead than otherwise.
         return self.model_copy(update={"gamma": max(self.gamma ** (1 / time_scale), sys.float_info.min)})
 
     def unscaled(self) -> "Learner":

@@ -31,6 +31,7 @@ _SEEDS_OF_ONE_SEARCH = 1000
 _FIRST_SEED = 10**6
 """Far from the seeds that people use, so that those are fresh too."""
 _GOOD_ENOUGH = 0.002
+"""If the given settings come this close to the best on every fresh seed, there is no search."""
 _NOTICEABLE = 0.05
 
 
