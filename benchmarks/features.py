@@ -3,7 +3,7 @@
 import json
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,6 @@ from rlengine.tasks.kinds.pool import PoolSpec
 from rlengine.warm_up import warm_up
 
 STEPS, LOG_ROWS = 10_000_000, 1_000_000
-EXPERIMENT = {"runs": 20, "steps": 100_000}
 NEVER = {"when": "delta_above", "bound": 1e9}
 MOST_BYTES_IN_A_FILE = 90_000_000
 
@@ -36,6 +35,29 @@ class Feature:
     page: Work | None = None
     command: tuple[str | Path, ...] = ()
     repeats: int = 1
+
+
+def experiment_feature(bench: Bench, name: str, spec: Any, learners: list[dict[str, Any]], **size: int) -> Feature:
+    experiment, task_file = {"task": spec, "learners": learners, **size}, bench.folder / "experiment-task.json"
+    task_file.write_text(json.dumps(rl.load_task(spec).spec.as_json()))
+    fields = {"task": spec if isinstance(spec, str) else "own", "task_json": json.dumps(spec), **size}
+    fields |= {f"learners.{side}.{name}": each[name] for side, each in enumerate(learners) for name in each}
+
+    def on_page() -> None:
+        parts = {name: (None, str(value)) for name, value in {**fields, "learners": len(learners)}.items()}
+        address = bench.call("POST", "/experiments", files=parts).headers["location"]
+        bench.await_job(f"/api{address}")
+        bench.call("GET", address)
+
+    options = [f"--{name}={value}" for name, value in size.items()]
+    return Feature(
+        name,
+        lambda: rl.run_experiment(**experiment),
+        lambda: bench.await_experiment(bench.call("POST", "/api/experiments", json=experiment).json()["id"]),
+        on_page,
+        ("compare", spec if isinstance(spec, str) else task_file, "--json", *options)
+        + tuple(f"--learner={json.dumps(each)}" for each in learners),
+    )
 
 
 def _features(bench: Bench, spec: Any) -> Iterator[Feature]:
@@ -90,22 +112,7 @@ def _features(bench: Bench, spec: Any) -> Iterator[Feature]:
     if isinstance(task.spec, PoolSpec):
         yield from _pool_features(bench, task.spec, task_file)
 
-    def experiment_page() -> None:
-        fields = {"task": "own", "task_json": json.dumps(spec), "learners": 1, **EXPERIMENT}
-        fields |= {"task": spec} if isinstance(spec, str) else {}
-        reply = bench.call("POST", "/experiments", files={name: (None, str(value)) for name, value in fields.items()})
-        bench.await_experiment(reply.headers["location"].rsplit("/")[-1])
-        bench.call("GET", reply.headers["location"])
-
-    yield Feature(
-        "experiment, 20 × 100,000",
-        lambda: rl.run_experiment(task, runs=EXPERIMENT["runs"], steps=EXPERIMENT["steps"]),
-        lambda: bench.await_experiment(
-            bench.call("POST", "/api/experiments", json={"task": spec, "learners": [{}], **EXPERIMENT}).json()["id"]
-        ),
-        experiment_page,
-        ("compare", task_file, "--json", *(f"--{name}={value}" for name, value in EXPERIMENT.items())),
-    )
+    yield experiment_feature(bench, "experiment, 20 × 100,000", spec, [{}], runs=20, steps=100_000)
 
     rows = "".join(task_csv(task)).encode()
     upload = ("task.csv", rows) if len(rows) <= MOST_BYTES_IN_A_FILE else (task_file.name, task_file.read_bytes())
@@ -121,7 +128,7 @@ def _features(bench: Bench, spec: Any) -> Iterator[Feature]:
         lambda: deque(updates_csv(run.replay(1, LOG_ROWS)), maxlen=0),
         get(f"{api}/updates.csv?limit={LOG_ROWS}"),
     )
-    log = _as_a_person_logs("".join(updates_csv(run.replay(1, LOG_ROWS))).encode())
+    log = as_a_person_logs("".join(updates_csv(run.replay(1, LOG_ROWS))).encode())
     log_file.write_bytes(log)
     files = {"file": ("log.csv", log), "task": (None, task_file.read_bytes())}
     yield Feature(
@@ -157,12 +164,16 @@ def _pool_features(bench: Bench, pool: PoolSpec, task_file: Path) -> Iterator[Fe
         command=("ship", task_file, *policy),
     )
 
-    log_file = bench.folder / "arrivals.csv"
-    _arrivals(pool).write_csv(log_file, float_precision=6, datetime_format="%d.%m.%Y %H:%M:%S")
+    yield arrivals_feature(bench, pool, LOG_ROWS)
+
+
+def arrivals_feature(bench: Bench, pool: PoolSpec, rows: int) -> Feature:
+    post, log_file = partial(partial, bench.call, "POST"), bench.folder / "arrivals.csv"
+    _arrivals(pool, rows).write_csv(log_file, float_precision=6, datetime_format="%d.%m.%Y %H:%M:%S")
     fields = {"servers": str(pool.servers), "waiting": str(pool.waiting), "unit": "hour"}
     upload = {"files": {"file": (log_file.name, log_file.read_bytes())}, "data": fields}
-    yield Feature(
-        "fit and replay, 1 million arrivals",
+    return Feature(
+        f"fit and replay, {rows:,} arrivals",
         lambda: pool_report(rl.fit_pool(log_file, servers=pool.servers, waiting=pool.waiting, unit="hour")),
         post("/api/pool-fits", **upload),
         post("/arrivals", **upload),
@@ -170,11 +181,11 @@ def _pool_features(bench: Bench, pool: PoolSpec, task_file: Path) -> Iterator[Fe
     )
 
 
-def _arrivals(pool: PoolSpec) -> pl.DataFrame:
+def _arrivals(pool: PoolSpec, rows: int) -> pl.DataFrame:
     """Draw a log with dates from a pool whose rates are per hour."""
     random, rates = np.random.default_rng(0), pool.per_class("arrival_rate")
-    job_class = random.choice(len(rates), LOG_ROWS, p=rates / rates.sum())
-    milliseconds = random.exponential(3_600_000 / rates.sum(), LOG_ROWS).cumsum().astype("timedelta64[ms]")
+    job_class = random.choice(len(rates), rows, p=rates / rates.sum())
+    milliseconds = random.exponential(3_600_000 / rates.sum(), rows).cumsum().astype("timedelta64[ms]")
     return pl.DataFrame(
         {
             "time": np.datetime64("2020-01-01") + milliseconds,
@@ -184,19 +195,23 @@ def _arrivals(pool: PoolSpec) -> pl.DataFrame:
     )
 
 
-def _as_a_person_logs(updates: bytes) -> bytes:
+def as_a_person_logs(updates: bytes) -> bytes:
     names = ["state", "action", "reward", "next_state", "terminated", "delta", "q_after", "rho_after"]
     kinds = dict.fromkeys(("reward", "delta", "q_after", "rho_after"), pl.Float64)
     frame = pl.read_csv(updates, columns=names, infer_schema=False, schema_overrides=kinds)
     return frame.write_csv(float_precision=6).encode()
 
 
-def _rows(bench: Bench, spec: Any) -> Iterator[tuple[object, ...]]:
-    server = bench.server.process.pid
-    for feature in _features(bench, spec):
+def print_costs(bench: Bench, title: str, features: Iterable[Feature]) -> None:
+    """The columns for REST and the page count the server's processor time and memory, and not the client's."""
+
+    def row(feature: Feature) -> tuple[object, ...]:
+        server = bench.server.process.pid
         ways = ((os.getpid(), feature.library), (server, feature.rest), (server, feature.page))
         costs = [cost_in(pid, work, feature.repeats) if work else "" for pid, work in ways]
-        yield feature.name, *costs, cost_of_command(*feature.command) if feature.command else ""
+        return feature.name, *costs, cost_of_command(*feature.command) if feature.command else ""
+
+    print_table(title, ("Feature", "Library", "REST", "Page", "Command line"), map(row, features))
 
 
 def report(bench: Bench) -> None:
@@ -205,4 +220,4 @@ def report(bench: Bench) -> None:
         spec = SHAPES[name]()
         table = rl.load_task(spec).table
         title = f"{name}: {len(table.states):,} states, {len(table.reward):,} rows"
-        print_table(title, ("Feature", "Library", "REST", "Page", "Command line"), _rows(bench, spec))
+        print_costs(bench, title, _features(bench, spec))

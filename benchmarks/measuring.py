@@ -1,4 +1,4 @@
-"""Time, peak memory, and the tables that report them."""
+"""Time, processor time, peak memory, and the tables that report them."""
 
 import os
 import re
@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import psutil
 
 from tests.support.server import Server
 
@@ -31,19 +33,26 @@ class Bench:
             raise RuntimeError(f"{method} {path}: {reply.status_code} {reply.text[:300]}")
         return reply
 
-    def await_experiment(self, key: str) -> None:
-        while (status := self.call("GET", f"/api/experiments/{key}").json()["status"]) in ("queued", "running"):
+    def await_job(self, path: str) -> None:
+        """Wait for the experiment or the search at this path."""
+        while (status := self.call("GET", path).json()["status"]) in ("queued", "running"):
             time.sleep(0.01)
         if status != "done":
-            raise RuntimeError(f"the experiment is {status}")
+            raise RuntimeError(f"{path} is {status}")
+
+    def await_experiment(self, key: str) -> None:
+        self.await_job(f"/api/experiments/{key}")
 
 
 class Cost(NamedTuple):
     seconds: float
+    processor_seconds: float
     peak_bytes: int
 
     def __str__(self) -> str:
-        return f"{duration(self.seconds)}, {self.peak_bytes / 1e6:.0f} MB"
+        return (
+            f"{duration(self.seconds)} (processor {duration(self.processor_seconds)}), {self.peak_bytes / 1e6:.0f} MB"
+        )
 
 
 def duration(seconds: float) -> str:
@@ -65,11 +74,18 @@ def _resident(pid: int, field: str) -> int:
     return int(found[1]) * 1024 if found else 0
 
 
+def _processor_seconds(pid: int) -> float:
+    """Of all of a process's threads, and of its children that have ended. It counts in hundredths."""
+    times = psutil.Process(pid).cpu_times()
+    return times.user + times.system + times.children_user + times.children_system
+
+
 def cost_in(pid: int, work: Callable[[], object], repeats: int = 1) -> Cost:
     """With how far that process's resident memory rose above what it held before. Linux only."""
     Path(f"/proc/{pid}/clear_refs").write_text("5", encoding="utf-8")  # Resets the high-water mark.
-    before = _resident(pid, "VmRSS")
-    return Cost(median_seconds(work, repeats), max(_resident(pid, "VmHWM") - before, 0))
+    held, used = _resident(pid, "VmRSS"), _processor_seconds(pid)
+    seconds = median_seconds(work, repeats)
+    return Cost(seconds, (_processor_seconds(pid) - used) / repeats, max(_resident(pid, "VmHWM") - held, 0))
 
 
 def cost_of_command(*arguments: str | Path) -> Cost:
@@ -80,9 +96,10 @@ def cost_of_command(*arguments: str | Path) -> Cost:
         while os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None:
             peak = max(peak, _resident(process.pid, "VmHWM"))
             time.sleep(0.005)
-    if process.returncode not in (0, 3):  # A log in which no reward arrives is checked in full, but is undecided.
+        used = _processor_seconds(process.pid)
+    if process.returncode not in ((0, 1, 3) if arguments[0] == "check" else (0,)):  # Its status is its verdict.
         raise RuntimeError(f"rholab {arguments} ended with status {process.returncode}")
-    return Cost(time.perf_counter() - began, peak)
+    return Cost(time.perf_counter() - began, used, peak)
 
 
 def verdict(holds: bool) -> str:
