@@ -50,13 +50,13 @@ def experiment_feature(bench: Bench, name: str, spec: Any, learners: list[dict[s
         bench.call("GET", address)
 
     options = [f"--{name}={value}" for name, value in size.items()]
+    options += [f"--learner={json.dumps(each)}" for each in learners]
     return Feature(
         name,
         lambda: rl.run_experiment(**experiment),
         lambda: bench.await_experiment(bench.call("POST", "/api/experiments", json=experiment).json()["id"]),
         on_page,
-        ("compare", spec if isinstance(spec, str) else task_file, "--json", *options)
-        + tuple(f"--learner={json.dumps(each)}" for each in learners),
+        ("compare", spec if isinstance(spec, str) else task_file, "--json", *options),
     )
 
 

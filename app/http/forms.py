@@ -1,10 +1,12 @@
-"""Forms as specs. A form sends text, and an empty field means that nothing was given."""
+"""Forms as specs. A form sends text, and an empty field means that nothing was given.
+
+Commands use this too, so it does not import the web framework.
+"""
 
 from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
-from fastapi import Depends, Request
 from pydantic import BaseModel, TypeAdapter
 
 from rlengine import InputError, Learner
@@ -12,23 +14,11 @@ from rlengine.inputs import from_json, parse
 from rlengine.learning.learner import LEARNER, SWITCHED_OFF
 
 from ..display.learner_form import SCHEDULES, SHAPES
-from .urlencoded import read_form
 
 Fields: TypeAlias = dict[str, str]
 ModelT = TypeVar("ModelT", bound=BaseModel)
 _MOST_OWN_IDS = 200
 _adapter = cache(TypeAdapter)
-
-
-async def _fields(request: Request) -> Fields:
-    """The text fields of the query and the body. Of several with one name, the last counts."""
-    given: dict[str, Any] = dict(request.query_params)
-    if request.method == "POST":
-        given.update(await read_form(request))
-    return {name: value for name, value in given.items() if isinstance(value, str) and value and not value.isspace()}
-
-
-Form = Annotated[Fields, Depends(_fields)]
 
 
 def parse_form(model: type[ModelT], fields: Mapping[str, Any], prefix: str = "") -> ModelT:

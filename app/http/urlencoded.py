@@ -1,15 +1,16 @@
 """The body of a form. Starlette would undo its URL encoding on the event loop: seconds, for a large table."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import unquote_to_bytes
 
-from fastapi import Request
+from fastapi import Depends, Request
 
 from rlengine import InputError
 from rlengine.pauses import pause
 
 from .body_limits import media_type_of, work_on_body
+from .forms import Fields
 
 _MOST_FIELDS = 5000
 _DECODED_AT_ONCE = 2**16
@@ -21,6 +22,17 @@ async def read_form(request: Request) -> Mapping[str, Any]:
         return await request.form(max_fields=_MOST_FIELDS, max_part_size=request.state.services.settings.max_body_bytes)
     body = await request.body()
     return await work_on_body(request, body, lambda: _fields_in(body))
+
+
+async def _fields(request: Request) -> Fields:
+    """The text fields of the query and the body. Of several with one name, the last counts."""
+    given: dict[str, Any] = dict(request.query_params)
+    if request.method == "POST":
+        given.update(await read_form(request))
+    return {name: value for name, value in given.items() if isinstance(value, str) and value and not value.isspace()}
+
+
+Form = Annotated[Fields, Depends(_fields)]
 
 
 def _fields_in(body: bytes) -> dict[str, str]:

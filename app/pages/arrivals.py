@@ -19,9 +19,10 @@ from ..display import arrivals as words
 from ..display.column_chooser import ColumnChooser, chosen_columns
 from ..editors.arrival_classes import HEADINGS, ClassLines
 from ..http.arrival_uploads import held_out_share, learned_policy, only, uploaded_arrivals
-from ..http.forms import Fields, Form, parse_form
+from ..http.forms import Fields, parse_form
 from ..http.multipart import Part, read_parts
 from ..http.rendering import STATIC, page
+from ..http.urlencoded import Form
 from ..services import Server
 
 router = APIRouter(include_in_schema=False)

@@ -21,10 +21,11 @@ from ..display.task_preview import preview
 from ..editors.draft import DraftChange, TaskDraft, task_json
 from ..editors.problems import in_form_words
 from ..http.downloads import attachment, streamed
-from ..http.forms import Fields, Form, learner_from, parse_form, preset_or_spec
+from ..http.forms import Fields, learner_from, parse_form, preset_or_spec
 from ..http.multipart import Part, read_parts
 from ..http.rendering import page
 from ..http.uploads import uploaded_bytes, uploaded_q, uploaded_task
+from ..http.urlencoded import Form
 from ..services import Server, Services
 from ..sessions.imports import replayed_session
 from .starting import open_run

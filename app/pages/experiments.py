@@ -13,8 +13,9 @@ from ..display.experiments.report import ResultsView
 from ..display.own_lists import experiment_rows
 from ..experiments.form import CHOICES, ExperimentForm, changed_form, first_form, submitted_spec
 from ..experiments.service import RunChoice
-from ..http.forms import Form, own_ids, parse_form
+from ..http.forms import own_ids, parse_form
 from ..http.rendering import go_to, page
+from ..http.urlencoded import Form
 from ..services import Server
 from ..storage.names import Naming
 from .starting import open_run

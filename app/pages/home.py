@@ -12,8 +12,9 @@ from rlengine import NAMED_TASKS, PRESETS, Run
 from ..display.layers import agent_paint
 from ..display.own_lists import session_rows
 from ..display.worlds.world import World
-from ..http.forms import Form, own_ids, parse_form
+from ..http.forms import own_ids, parse_form
 from ..http.rendering import page
+from ..http.urlencoded import Form
 from ..kinds import draw_world
 from ..services import Server
 from ..storage.names import Naming

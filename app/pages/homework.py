@@ -9,10 +9,11 @@ from rlengine import NAMED_TASKS, InputError, Learner
 from rlengine.homework.assignment import homework_csv, tally
 from rlengine.homework.handouts import DEFAULT_STEPS
 
-from ..http.forms import Form, learner_from
+from ..http.forms import learner_from
 from ..http.homework_uploads import check_files, handout_download
 from ..http.multipart import Part, read_parts, read_with_repeats
 from ..http.rendering import page
+from ..http.urlencoded import Form
 from ..services import Server
 
 router = APIRouter(include_in_schema=False)

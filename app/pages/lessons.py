@@ -7,9 +7,9 @@ from fastapi import APIRouter, Request, Response
 from rlengine.inputs import listing
 
 from ..errors import NotFound
-from ..http.forms import Form
 from ..http.guards import FRAMEABLE_POLICY
 from ..http.rendering import page, root_of
+from ..http.urlencoded import Form
 from ..lessons import LESSONS
 from ..lessons.model import Demo, Lesson
 from ..lessons.serving import run_of, texts_of

@@ -11,8 +11,9 @@ from rlengine.tasks.presets import NAMED_TASKS
 
 from ..display.policy_page import PolicyPageQuery, chosen_on_page, policy_page
 from ..http.downloads import policy_download
-from ..http.forms import Form, parse_form, preset_or_spec
+from ..http.forms import parse_form, preset_or_spec
 from ..http.rendering import page
+from ..http.urlencoded import Form
 from ..services import Server
 
 router = APIRouter(include_in_schema=False)

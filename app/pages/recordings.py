@@ -6,7 +6,7 @@ from rlengine import Run
 from rlengine.inputs import from_json, parse
 from rlengine.learning.learner import LEARNER
 
-from ..http.forms import Form
+from ..http.urlencoded import Form
 from ..services import Server
 from ..sessions.turns import Turn
 from .starting import open_run

@@ -11,8 +11,9 @@ from rlengine.runs.spec import RUN_SPEC
 
 from ..display.frame import Frame, View
 from ..editors.restarts import run_from, setup_shown, with_learner_replaced, with_rival_added
-from ..http.forms import Form, learner_from, parse_form
+from ..http.forms import learner_from, parse_form
 from ..http.rendering import go_to, page
+from ..http.urlencoded import Form
 from ..services import Server, Services
 from ..sessions.turns import Turn
 

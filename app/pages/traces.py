@@ -12,10 +12,11 @@ from rlengine.traces.log import LOG_COLUMNS
 
 from ..display.column_chooser import ColumnChooser, chosen_columns
 from ..display.traces import CheckView
-from ..http.forms import Form, learner_from
+from ..http.forms import learner_from
 from ..http.multipart import Part, read_parts
 from ..http.rendering import STATIC, page
 from ..http.uploads import check_parts
+from ..http.urlencoded import Form
 from ..services import Server
 from ..sessions.imports import run_of_log
 from .starting import open_run

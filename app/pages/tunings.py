@@ -13,8 +13,9 @@ from rlengine.tuning.tuner import DEFAULT_STEPS, Tuner, TuningOptions, most_step
 from ..display.tuning import tuning_table
 from ..editors.restarts import run_from, setup_shown, with_learner_replaced
 from ..errors import Refusal
-from ..http.forms import Form, parse_form
+from ..http.forms import parse_form
 from ..http.rendering import page
+from ..http.urlencoded import Form
 from ..services import Server
 from ..sessions.turns import Turn
 from .starting import open_run

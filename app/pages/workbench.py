@@ -15,8 +15,9 @@ from rlengine.traces import diagnose
 from ..display.frame import LAYERS, Frame, View
 from ..display.truth import work_out
 from ..editors.session_edits import edit_from
-from ..http.forms import Form, parse_form, under
+from ..http.forms import parse_form, under
 from ..http.rendering import go_to, page
+from ..http.urlencoded import Form
 from ..kinds import presenter_of
 from ..services import Server, Services
 from ..sessions.diagnoses import keep_diagnosis

@@ -31,3 +31,9 @@ def test_importing_the_engine_loads_no_heavy_library_that_a_run_does_not_need():
     loaded = set(subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout.split())
     assert "rlengine.runs.run" in loaded
     assert loaded & {*OUTSIDE, "polars", "scipy.sparse", "scipy.stats", "gymnasium", "distributed", "PIL"} == set()
+
+
+def test_what_commands_print_with_needs_no_web_framework():
+    code = "import sys, rholab.kinds.pool, rholab.display.traces, rholab.display.policies; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"fastapi", "jinja2"} & set(loaded)
