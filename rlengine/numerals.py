@@ -28,6 +28,11 @@ class UnclearNumber(ValueError):
     """A number such as 1,234, which has decimals in some countries and thousands in others."""
 
 
+def counted(number: int, noun: str) -> str:
+    """Write a count with its noun, as in "1 step" or "1,000 steps"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def read_number(text: str, *, whole: bool = False) -> float:
     """Read one typed number in any form that a cell of a file may have: −2, 2,5, 1/3, 50%, (4) or 1,000,000.
 

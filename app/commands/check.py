@@ -92,14 +92,14 @@ def _print_report(checked: "Check | Recording", as_json: bool, learn: bool) -> i
     """Print all that is known about one file, and return the exit status."""
     from rlengine.traces import Recording, report
 
-    from ..display.traces import CheckView, told
+    from ..display.traces import CheckView, findings_as_text
 
     if isinstance(checked, Recording):
         found = checked.report()
         if as_json:
             print_json(found)
         else:
-            typer.echo("\n".join([found["summary"], *told(found)]))
+            typer.echo("\n".join([found["summary"], *findings_as_text(found)]))
         return EXIT_STATUS[found["verdict"]]
 
     if as_json:

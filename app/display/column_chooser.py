@@ -8,6 +8,7 @@ from rlengine import InputError
 from rlengine.files.columns import ColumnChoice, ColumnMatch, ColumnSet, UnclearColumns, about_unread
 
 from ..http.forms import under
+from .worlds.lettering import shortened
 
 NOT_READ = "-"
 _MOST_UNREAD_SHOWN, _LONGEST_EXAMPLE = 60, 16
@@ -57,16 +58,12 @@ class ColumnChooser:
         return [
             FileColumn(
                 match.label(place),
-                " · ".join(_shortened(cell) for cell in match.examples[place] if cell),
+                " · ".join(shortened(cell, _LONGEST_EXAMPLE) for cell in match.examples[place] if cell),
                 read_as.get(place, NOT_READ),
                 place in guesses.values(),
             )
             for place in sorted({*read_as, *match.unread_places[:_MOST_UNREAD_SHOWN]})
         ]
-
-
-def _shortened(cell: str) -> str:
-    return cell if len(cell) <= _LONGEST_EXAMPLE else f"{cell[: _LONGEST_EXAMPLE - 1]}…"
 
 
 def chosen_columns(prefix: str, fields: Mapping[str, str], wanted: ColumnSet) -> ColumnChoice | None:

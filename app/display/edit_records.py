@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
+from cachetools import cached
+
 from rlengine import Learner, Task
 from rlengine.inputs import listing
 from rlengine.learning.wording import SYMBOLS, labelled, setting_in_words
@@ -14,8 +16,6 @@ from .learners import SIDE_NAMES
 
 _MOST_LISTED = 4
 _DIGITS = 6
-_task_records: WeakKeyDictionary[Task, str] = WeakKeyDictionary()
-"""By the task that an edit made. Comparing two tasks is too slow to do in every frame."""
 
 
 def edit_in_words(edit: Edit, before: Setup, after: Setup) -> str:
@@ -25,9 +25,7 @@ def edit_in_words(edit: Edit, before: Setup, after: Setup) -> str:
     whose = f"{SIDE_NAMES[edit.side]}'s " if len(after.learners) > 1 else ""
     parts = [whose + "; ".join(own)] if own else []
     if edit.task:
-        if after.task not in _task_records:
-            _task_records[after.task] = listing(_task_changes(edit, before.task, after.task), _MOST_LISTED)
-        parts.append(_task_records[after.task])
+        parts.append(_task_edit_in_words(edit, before.task, after.task))
     return "; ".join(filter(None, parts)) or "nothing changed"
 
 
@@ -57,6 +55,11 @@ def _value_changes(edit: Edit, after: Setup) -> Iterator[str]:
 
 def _entry_name(task: Task, state: str, action: str) -> str:
     return f"Q({task.label(task.table.state_number(state))}, {action})"
+
+
+@cached(WeakKeyDictionary(), key=lambda _edit, _before, after: after)  # Comparing tasks is too slow for every frame.
+def _task_edit_in_words(edit: Edit, before: Task, after: Task) -> str:
+    return listing(_task_changes(edit, before, after), _MOST_LISTED)
 
 
 def _task_changes(edit: Edit, before: Task, after: Task) -> Iterator[str]:

@@ -22,10 +22,13 @@ from .numbers import fixed, places_for, plain, read
 from .workings import TABLE_NAMES, WorkingTable, working_tables
 
 _VERBS = {Choice.GREEDY: "greedily chose", Choice.EXPLORE: "explored", Choice.MANUAL: "was told to take"}
+_REFERENCES = {"mean": "the mean of Q", "max": "the largest Q"}
 _VERBS_BY_EXPLORATION = {"softmax": "drew", "ucb": "chose"}
 
 
 class Term(NamedTuple):
+    """One number in an equation, with the label beneath it."""
+
     operator: str
     """What stands before it: nothing, +, − or ×."""
     value: float
@@ -60,7 +63,9 @@ class Equation(NamedTuple):
         return "=" if math.isfinite(total) and fixed(total, self.places) == self.result.text else "≈"
 
 
-class Verdict(NamedTuple):
+class Remark(NamedTuple):
+    """A line of words among the equations, such as whether the gate let ρ move."""
+
     action: str
     text: str
     moves: bool = False
@@ -68,6 +73,8 @@ class Verdict(NamedTuple):
 
 
 class Story(NamedTuple):
+    """The parts of the sentence that says what happened in a step."""
+
     state: str
     verb: str
     action: str
@@ -80,11 +87,13 @@ class Story(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
+    """What `update.html` shows of one update."""
+
     story: Story
-    lines: list[Equation | Verdict]
+    lines: list[Equation | Remark]
     step: int
     tables: Sequence[WorkingTable] | None = None
-    """None if the learner never has any."""
+    """The small tables beside the equations. None for a learner that never has any."""
     planned: tuple[int, int] | None = None
     """For a planning update: its number, and how many followed the step."""
 
@@ -132,7 +141,7 @@ def explain(task: Task, learner: Learner, record: Any, leader: str = "", picked:
         return Explanation(story, arithmetic.double_q(picked), update.step)
     is_after_return = task.table.has_episodes and not learner.traits.has_rho
     ending_lines = (
-        [Verdict(story.action, arithmetic.greedy("after"))] if is_after_return else arithmetic.rho(story.action)
+        [Remark(story.action, arithmetic.greedy("after"))] if is_after_return else arithmetic.rho(story.action)
     )
     return Explanation(story, [arithmetic.delta(), arithmetic.q(), *ending_lines], update.step)
 
@@ -217,7 +226,7 @@ class _Arithmetic:
         terms = [self._term("", before, colour="entry"), _factor(update.alpha, "", "+"), self._term("×", update.delta)]
         return Equation(f"{name}(s, a)", terms, self._term("", after), self.places, f"{name} + αδ")
 
-    def double_q(self, picked: float | None) -> list[Equation | Verdict]:
+    def double_q(self, picked: float | None) -> list[Equation | Remark]:
         update, name = self.update, TABLE_NAMES[self.update.picked_table]
         if picked is None:  # A planning update keeps only the mean of the tables, so the entry is read back from δ.
             target = update.reward + update.discount * update.next_value
@@ -226,10 +235,10 @@ class _Arithmetic:
         return [
             self.delta(self._term(MINUS, picked, f"{name}(s, a)", "entry")),
             self._moved(name, picked, picked + update.alpha * update.delta),
-            Verdict("", f"The coin picked {name}, and the mean of both tables goes from {mean}"),
+            Remark("", f"The coin picked {name}, and the mean of both tables goes from {mean}"),
         ]
 
-    def backup(self) -> list[Equation | Verdict]:
+    def backup(self) -> list[Equation | Remark]:
         """Value iteration's step, with the means over the pair's outcomes."""
         update, (reward, *others) = self.update, self._target("mean V(s′)")
         after = self._term("", update.q_after)
@@ -239,25 +248,23 @@ class _Arithmetic:
             Equation("δ", change, self._term("", update.delta), self.places, "new Q − old Q"),
         ]
 
-    def rho(self, action: str) -> list[Equation | Verdict]:
+    def rho(self, action: str) -> list[Equation | Remark]:
         if not self.traits.has_rho:
-            return [Verdict(action, f"{self.greedy('after')}. There is no ρ")]
+            return [Remark(action, f"{self.greedy('after')}. There is no ρ")]
         return self._learned_rho(action) if self.traits.learns_rho else self._rho_read_off()
 
-    def _rho_read_off(self) -> list[Equation | Verdict]:
-        source = {"mean": "the mean of Q", "max": "the largest Q"}.get(
-            str(self.learner.reference), "one reference entry"
-        )
+    def _rho_read_off(self) -> list[Equation | Remark]:
+        source = _REFERENCES.get(str(self.learner.reference), "one reference entry")
         if self.timed and self.learner.has_auto_time_scale:
             source = f"each change in {source}"
-        verdict = Verdict("", f"ρ is not learned, but read off the table: {source}")
+        verdict = Remark("", f"ρ is not learned, but read off the table: {source}")
         return [verdict, self._new_rho([], source + self._over_time_scale())]
 
-    def _learned_rho(self, action: str) -> list[Equation | Verdict]:
+    def _learned_rho(self, action: str) -> list[Equation | Remark]:
         update, learner = self.update, self.learner
         moves, gate = update.rho_updated, learner.conventions()["gate"] or "none"
         reason = "There is no gate" if gate == "none" else self.greedy(gate)
-        verdict = Verdict("" if gate == "none" else action, f"{reason}, so ρ {'moves' if moves else 'stays'}", moves)
+        verdict = Remark("" if gate == "none" else action, f"{reason}, so ρ {'moves' if moves else 'stays'}", moves)
         if not moves:
             return [verdict, self._new_rho([], "unchanged")]
 

@@ -135,6 +135,7 @@ class Side:
 
     @property
     def aim(self) -> Solution | None:
+        """The optimum of the learner's objective, unless it was worked out before an edit to the learner."""
         return self.truth.aim if self.truth and self.truth.learner is self.agent.learner else None
 
     @property
@@ -196,6 +197,8 @@ class Side:
 
 
 class Frame:
+    """All that `workbench/frame.html` shows of a run at one step."""
+
     def __init__(
         self,
         run: Run,

@@ -32,14 +32,14 @@ def agent_paint(
     update = agent.recent[-1] if len(agent.recent) else None
     paint = Paint(q, agent.policy, entries["visits"] > 0, here=agent.state_number, update=update, selected=selected)
     if not agent.learner.traits.acts:
-        paint = replace(paint, tried=np.ones(len(q), bool), here=None, update=None, unreal_update=update)
+        paint = replace(paint, tried=np.ones(len(q), bool), here=None, update=None, model_update=update)
     updates = planned_in_last_step(agent)
     if planned is not None:
         undone, updates = updates[planned:], updates[:planned]
         pairs, firsts = np.unique(undone["pair"], return_index=True)
         q[pairs] = undone["q_before"][firsts]
         greedy = q == table.best(q)[table.pair_state]
-        paint = replace(paint, greedy=greedy, unreal_update=updates[-1] if planned else None)
+        paint = replace(paint, greedy=greedy, model_update=updates[-1] if planned else None)
     if agent.learner.trace_decay or agent.learner.planning or len(updates):
         paint = _with_marks(paint, agent, updates)
     if aim and (layer in ("policy", "optimum") or not presenter_of(agent.task).is_map):

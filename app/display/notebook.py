@@ -188,7 +188,7 @@ def _verdict(verdict: str, summary: str, findings: Sequence[Finding], fitted: Fi
 @_output.register
 def _recording(recording: Recording) -> Output:
     steps, states, actions = recording.steps, recording.states, recording.actions
-    episodes = np.count_nonzero(steps["terminated"] | steps["truncated"])
+    episodes = np.count_nonzero(recording.episode_ends)
     first = max(len(steps) - _SAMPLE_ROWS, 0)
     latest = steps[first:][["state", "action", "reward", "next_state"]].tolist()
     rows = [

@@ -9,6 +9,7 @@ from rlengine import Learner
 from rlengine.experiments.names import value_in_words
 from rlengine.experiments.sweeps import SETTINGS, SweptValue, replaced_settings
 from rlengine.learning.wording import differing_settings, setting_in_words
+from rlengine.numerals import counted
 
 from ..experiments.store import ExperimentOutline, ExperimentState
 from ..sessions.listing import ListedSession
@@ -39,7 +40,7 @@ def session_rows(sessions: Sequence[ListedSession]) -> Iterator[ListRow]:
     """Yield a row for each session, dated by its last change."""
     differences = _differences([_Settings(each.title, each.task_numbers, each.learners) for each in sessions])
     for each, own in zip(sessions, differences, strict=True):
-        by_hand = [f"{_counted(each.interventions, 'change')} by hand"] if each.interventions else []
+        by_hand = [f"{counted(each.interventions, 'change')} by hand"] if each.interventions else []
         details = [
             *own,
             *by_hand,
@@ -59,13 +60,9 @@ def experiment_rows(experiments: Sequence[tuple[ExperimentState, ExperimentOutli
         status = f"{state.progress:.0%} done" if state.status == "running" else state.status
         task = [] if outline.task_title in state.name else [outline.task_title]
         swept = [f"{SETTINGS[name]} {_values_in_words(values)}" for name, values in outline.sweep.items()]
-        size = f"{_counted(outline.runs, 'seed')} from {outline.seed}", _counted(outline.length, outline.unit)
+        size = f"{counted(outline.runs, 'seed')} from {outline.seed}", counted(outline.length, outline.unit)
         date = datetime.fromtimestamp(outline.created_at, UTC)
         yield ListRow(state.id or "", state.name, date, [*task, *own, *swept, *size, status])
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{count(number)} {noun}{'' if number == 1 else 's'}"
 
 
 def _values_in_words(values: Sequence[SweptValue]) -> str:

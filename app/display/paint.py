@@ -1,4 +1,4 @@
-"""What a picture of a world shows on its pairs: numbers, colours, arrows and outlines. It knows no task kinds."""
+"""What a picture of a task shows for each pair: numbers, colours, arrows and outlines, whatever the kind of task."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -67,8 +67,8 @@ class Paint:
     """The state that the agent is in."""
     update: Any = None
     """The `UPDATE` of the agent's latest step."""
-    unreal_update: Any = None
-    """An `UPDATE` that nobody acted out, by planning or in a sweep. The picture follows and outlines it instead."""
+    model_update: Any = None
+    """An `UPDATE` made from a model, by planning or in a sweep. The picture follows and outlines it instead."""
     marks: NDArray[np.uint8] | None = None
     """Twice the strength of a pair's trace, from 0 to `GLOWS`, plus 1 if planning has just updated it."""
     mark_meanings: tuple[str, ...] = ()
@@ -76,7 +76,7 @@ class Paint:
 
     @property
     def outlined_update(self) -> Any:
-        return self.update if self.unreal_update is None else self.unreal_update
+        return self.update if self.model_update is None else self.model_update
 
     @cached_property
     def usual_range(self) -> tuple[float, float]:

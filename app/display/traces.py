@@ -124,7 +124,7 @@ class CheckView:
         yield self.report["summary"]
         if self.chips:
             yield f"Judged as: {'; '.join(self.chips)}"
-        yield from told(self.report)
+        yield from findings_as_text(self.report)
         if self.explanation:
             yield from ("", *_worked_out(self.explanation), "")
             table = [
@@ -143,7 +143,7 @@ class CheckView:
             yield from filter(None, (self.left_out, rho, self.coverage))
 
 
-def told(checked: CheckReport) -> Iterator[str]:
+def findings_as_text(checked: CheckReport) -> Iterator[str]:
     """The fitted rule and the findings, as plain text."""
     if checked["fitted"]:
         yield checked["fitted"]["text"]

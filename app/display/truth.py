@@ -50,7 +50,7 @@ class Truth:
 
 @dataclass(frozen=True)
 class _MomentTruths:
-    """The truth for each side at one moment. Edits at one step are told apart by how many have been `applied`."""
+    """The exact figures for each side at one moment. `applied` counts the edits, since one step may have several."""
 
     applied: int
     truths: list[Truth]
@@ -58,7 +58,7 @@ class _MomentTruths:
 
 _known: WeakKeyDictionary[Run, deque[_MomentTruths]] = WeakKeyDictionary()
 _last_curves: WeakKeyDictionary[Run, list[_Curve]] = WeakKeyDictionary()
-"""For each side. The next frame's curve has nearly the same points."""
+"""The latest curve of each side. It is kept because the next frame's has nearly the same points."""
 _found_quick: WeakSet[Task] = WeakSet()
 """Tasks that have proved quick. Being small is not enough, since extreme probabilities can take the solver seconds."""
 
@@ -73,7 +73,7 @@ def charts_gains(agents: Sequence[Agent]) -> bool:
 
 
 def truths_at(run: Run, moment: Moment, waits: bool) -> tuple[list[Truth] | None, bool]:
-    """The truth for each side, perhaps of an earlier step, and whether `work_out` would give a newer or fuller one.
+    """Return each side's figures, perhaps of an earlier step, and whether `work_out` would give newer or fuller ones.
 
     If the caller `waits`, a small task is solved here even though it has not yet proved quick.
     """

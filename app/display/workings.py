@@ -8,6 +8,7 @@ import numpy as np
 from rlengine import Learner, Task
 from rlengine.arrays import NONE, Floats, Ints, Records
 from rlengine.learning.rule import Target
+from rlengine.numerals import counted
 from rlengine.runs.workings import StepRecords, planned_in_last_step
 
 from .numbers import count, fixed, places_for, plain
@@ -184,7 +185,7 @@ def _planning(task: Task, learner: Learner, planned: Records) -> WorkingTable:
         WorkingRow(f"{at + 1}: {_pair_name(task, planned[at])}", [_change(planned[at])], planned=at + 1)
         for at in _largest(np.abs(planned["q_after"] - planned["q_before"])).tolist()
     ]
-    caption = f"{count(len(planned))} planning update{'s' * (len(planned) > 1)}"
+    caption = counted(len(planned), "planning update")
     if learner.traits.has_rho:
         caption += f", to ρ {fixed(rho := planned[-1]['rho_after'], places_for(rho) + 1)}"
     return WorkingTable(

@@ -4,8 +4,8 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from cachetools import cached
 
-from rlengine import Task
 from rlengine.tasks.kinds.grid import START, GridSpec, Layout
 
 from ..display.paint import Paint
@@ -16,7 +16,6 @@ from ..editors.grid_panel import GridPanel
 from .presenter import Presenter
 
 _MOST_NARROW_COLUMNS = 9
-_layouts: WeakKeyDictionary[Task, Layout] = WeakKeyDictionary()
 
 
 class GridPresenter(Presenter[GridSpec]):
@@ -24,10 +23,9 @@ class GridPresenter(Presenter[GridSpec]):
     is_map = True
 
     @property
+    @cached(WeakKeyDictionary(), key=lambda presenter: presenter.task)
     def layout(self) -> Layout:
-        if self.task not in _layouts:
-            _layouts[self.task] = self.spec.layout()
-        return _layouts[self.task]
+        return self.spec.layout()
 
     def world(self, paint: Paint, focus: int | None) -> World:
         with_trail = paint.update is not None and bool(self.explain_move(paint.update))

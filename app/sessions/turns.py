@@ -12,7 +12,7 @@ from rlengine.runs.interventions import Edit
 from rlengine.runs.moment import Moment
 from rlengine.traces import RecordedRun
 from rlengine.traces.recordings.batches import StepBatch
-from rlengine.traces.recordings.script import check_size
+from rlengine.traces.recordings.numbered_recording import check_size
 
 from ..errors import Forbidden, Full, Refusal, check_limit
 from ..settings import Settings

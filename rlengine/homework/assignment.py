@@ -15,11 +15,11 @@ from rlengine.inputs import InputError, inside
 from rlengine.learning.learner import LearnerLike, load_built_in
 from rlengine.tasks.kind import Size
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, TaskLike, load_task, recommended_for
-from rlengine.traces import Check, Finding, Recording, check_log, read_log, report
+from rlengine.traces import Check, Finding, Recording, check_log, read_log
 from rlengine.traces.diagnosis.finding import CheckVerdict
-from rlengine.traces.loading import settings_named
 from rlengine.traces.log import DEFAULT_MAX_ROWS, LOG_COLUMNS
 from rlengine.traces.report import CheckReport
+from rlengine.traces.stated import settings_named
 
 
 class HomeworkRow(TypedDict):
@@ -77,7 +77,7 @@ class Assignment:
         """Check the file that `read` returns. One that cannot be read or checked is `refused`."""
         try:
             submission = self.open(read())
-            checked = report(submission) if isinstance(submission, Check) else submission.report()
+            checked = submission.report()
             difference = self._handout.difference(submission) if self._handout else None
         except (InputError, OSError) as error:
             cause = getattr(error, "strerror", None) or str(error).removeprefix("file: ")
@@ -88,11 +88,11 @@ class Assignment:
         return HomeworkRow(
             file=name,
             verdict="faulty" if difference else checked["verdict"],
-            steps=len(submission.inputs.log if isinstance(submission, Check) else submission),
+            steps=checked["rows"],
             code=first["code"] if first else None,
             step=first["step"] if first else None,
             text=_in_words(first) if first and first["fault"] else self._without_fault(submission, checked, first),
-            notices=[notice["code"] for notice in checked.get("notices", [])],
+            notices=[notice["code"] for notice in checked["notices"]],
         )
 
     def _without_fault(self, submission: Check | Recording, checked: CheckReport, hint: Finding | None) -> str:

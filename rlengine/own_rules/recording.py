@@ -8,8 +8,9 @@ from rlengine.learning.wording import setting_in_words
 from rlengine.pauses import pause
 from rlengine.runs.run import Run
 from rlengine.tasks.table import Table
+from rlengine.traces.episodes import episode_ends
 from rlengine.traces.recordings.recording import MOST_SETTINGS_SHOWN, RecordedBatch, Recording, RecordingHeader
-from rlengine.traces.recordings.records import RECORDED_STEP, WRITE
+from rlengine.traces.recordings.records import RECORDED_STEP, writes_of
 
 
 def as_shown(run: Run) -> Run | Recording:
@@ -51,7 +52,7 @@ def recording_of(run: Run, side: int = 0) -> Recording:
         for name in ("state", "reward", "next_state", "terminated", "truncated", "duration", "delta"):
             steps[name] = updates[name]
         steps["action"], steps["next_action"] = actions[updates["step"] - 1], actions[updates["step"]]
-        steps["restart_state"] = np.where(updates["terminated"] | updates["truncated"], updates["resume_state"], NONE)
+        steps["restart_state"] = np.where(episode_ends(updates), updates["resume_state"], NONE)
         steps["rho_after"] = np.nan if start.rho is None else updates["rho_after"]
         recording.append(RecordedBatch([], [], steps, writes))
     return recording
@@ -69,7 +70,4 @@ def _with_the_same_aim(own: Learner) -> Learner:
 
 
 def _writes(table: Table, step: Records | int, pairs: Records, values: Records, *, is_update: bool) -> Records:
-    writes = np.zeros(len(pairs), WRITE)
-    writes["step"], writes["value"], writes["is_update"] = step, values, is_update
-    writes["state"], writes["action"] = table.pair_state[pairs], table.pair_action[pairs]
-    return writes
+    return writes_of(step, table.pair_state[pairs], table.pair_action[pairs], values, is_update=is_update)

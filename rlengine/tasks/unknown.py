@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rlengine.arrays import Ints
+from rlengine.arrays import Floats, Ints
 from rlengine.tasks.kinds.table import TableSpec
 from rlengine.tasks.table import Naming, Table
 from rlengine.tasks.task import Task
@@ -17,16 +17,17 @@ def task_without_outcomes(
     legal: Ints,
     *,
     final_states: Sequence[str] = (),
-    duration: float = 1.0,
+    durations: Floats | None = None,
     has_episodes: bool = False,
     naming: Naming | None = None,
 ) -> Task:
     """A task that holds a Q table, but that cannot be simulated or solved.
 
-    `legal` is sorted, and holds state × len(actions) + action for each pair. `duration` is that of any step that does
-    not last 1. `naming` is that of a known task with the same states and actions.
+    `legal` is sorted, and holds state × len(actions) + action for each pair. `durations` are those of the steps
+    that were seen. `naming` is that of a known task with the same states and actions.
     """
     pair_state, count = legal // len(actions), len(legal)
+    duration = 1.0 if durations is None else next(iter(durations[durations != 1]), 1.0)
     # Nothing samples these rows. They only show whether time counts, and whether episodes end.
     table = Table(
         states=tuple(states),

@@ -4,6 +4,10 @@
 the results with those of the stated learner and of its known variants (`explaining.py`). Each such comparison is one
 `replay`, whose loop is in `comparison.py`. The log then becomes a recording (`log_recording.py`), and `diagnose` gives
 its verdict and findings, as it does for a recording of the user's own loop.
+
+So a log is judged twice, and each way sees what the other cannot. The replay keeps its own Q at full precision, and
+finds errors too small to show in one row, but nothing after the first. The diagnosis judges each row from the log's own
+table, so it goes on past a mistake and can fit a rule.
 """
 
 from rlengine.traces.checking import Check, check_log

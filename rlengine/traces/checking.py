@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,25 +12,29 @@ from rlengine.inputs import InputError, listing
 from rlengine.interop.notebooks import Displayable
 from rlengine.interop.progress import showing_progress
 from rlengine.learning.learner import Learner, LearnerLike, QValues, load_learner
+from rlengine.numerals import counted
 from rlengine.tasks.kind import Size
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, TaskLike
 from rlengine.traces.diagnosis.diagnosing import diagnose
-from rlengine.traces.diagnosis.excuses import CREDIT_SETTINGS
 from rlengine.traces.diagnosis.finding import CheckVerdict, Finding, Mismatch
-from rlengine.traces.diagnosis.unseen import what_is_unseen
 from rlengine.traces.diagnosis.verdicts import Diagnosis
 from rlengine.traces.explaining import check_results, with_fitted_traces
-from rlengine.traces.findings import impossible_transitions
-from rlengine.traces.loading import LogInputs, load_inputs, settings_named
+from rlengine.traces.impossible_transitions import impossible_transitions
+from rlengine.traces.loading import LogInputs, load_inputs
 from rlengine.traces.log import RESULTS, LogLike, read_log
-from rlengine.traces.log_recording import LogRecorder, log_of
+from rlengine.traces.log_recording import LogRecorder
 from rlengine.traces.near_misses import NearMiss, near_misses, refitted
 from rlengine.traces.offline import OfflineResult, learn_as_new_run, learn_offline
+from rlengine.traces.recording_log import log_of
 from rlengine.traces.recordings.log_notes import LogNotes, Replayed
 from rlengine.traces.recordings.recording import Recording
 from rlengine.traces.replay import Hypothesis, Replay, prepare
+from rlengine.traces.stated import CREDIT_SETTINGS, settings_named, what_is_unseen
 from rlengine.traces.tolerance import ONE_UPDATE
 from rlengine.traces.variants import Variant
+
+if TYPE_CHECKING:
+    from rlengine.traces.report import CheckReport
 
 _RESULTS_THAT_IDENTIFY = 30
 # Results with fewer than two decimals are not taken to be cut off, since that is what an integer array does.
@@ -62,6 +66,12 @@ class Check(Displayable):
         """The log as a recording, with its task if that is known. It has the same verdict and findings."""
         return self._recording
 
+    def report(self) -> "CheckReport":
+        """All of it as plain data, as a recording's `report` gives it."""
+        from rlengine.traces.report import report  # It imports this module.
+
+        return report(self)
+
     @cached_property
     def diagnosis(self) -> Diagnosis:
         return diagnose(self._recording)
@@ -73,7 +83,7 @@ class Check(Displayable):
 
     @property
     def findings(self) -> list[Finding]:
-        """What is wrong, the most telling first."""
+        """What is wrong, the most important first."""
         return self.diagnosis.findings
 
     @property
@@ -153,7 +163,7 @@ class Check(Displayable):
     def _summary(self) -> str:
         """What the replay has shown, in a sentence."""
         count, title, passes = len(self.inputs.log), self.learner.traits.title, self.inputs.passes
-        rows, doubt = f"{count:,} row{'s' * (count != 1)}", _doubt(self.inputs)
+        rows, doubt = counted(count, "row"), _doubt(self.inputs)
         if wrong := self._first_mismatch:
             return f"Row {wrong['row']:,} of {count:,} differs from {title}, in {wrong['column']}."
         if self.stated is None:
@@ -177,6 +187,7 @@ class Check(Displayable):
 
     @property
     def _results_agree(self) -> bool | None:
+        """Whether the replay matched every result. None if that cannot be told."""
         if self.stated is None or self.needs_task or self.stated.overflowed:
             return None
         if len(self.inputs.log) == 1 and self.stated.unchecked[0]:
@@ -214,29 +225,32 @@ def check_log(
     check = _replayed(inputs)
     if inputs.is_stated or check.stated is None or check._results_agree:
         return check
-
     named = None if learner is None else load_learner({"algorithm": inputs.learner.algorithm} | settings_named(learner))
+    return _identified(check, check.stated, named)
+
+
+def _identified(check: Check, by_defaults: Replay, named: Learner | None) -> Check:
+    """Fit the settings that were left open, for a log that their defaults do not match, and check it again."""
+    inputs = check.inputs
     readings = filter(None, [inputs, inputs.with_time_limits()])
-    judged = min((replace(check, unreplayed=_unreplayed(each, named)) for each in readings), key=_how_wrong)
+    judged = min((replace(check, unreplayed=_unreplayed(each, named)) for each in readings), key=_misfit)
     if (identified := judged.diagnosis.judged_as) is None:
         # Defaults that account for a good part of the log are what was meant, and no learner makes a NaN of numbers.
-        so_far = np.unique(inputs.log.found[:, : check.stated.row + 1])
+        so_far = np.unique(inputs.log.found[:, : by_defaults.row + 1])
         is_wrong = len(so_far) > _RESULTS_THAT_IDENTIFY or np.isnan(so_far).any()
         return check if is_wrong else replace(judged, needs_task=False)
     start = {name: value for name, value in inputs.learner.settings().items() if name.startswith("initial")}
-    again = _replayed(load_inputs(inputs.log, load_learner(identified, start), inputs.task, 1, max_size))
-    return (
-        again if again.stated and again.stated.fits else replace(again, unreplayed=judged.unreplayed, needs_task=False)
-    )
+    again = _replayed(load_inputs(inputs.log, load_learner(identified, start), inputs.task, 1, inputs.max_size))
+    if again.stated and again.stated.fits:
+        return again
+    return replace(again, unreplayed=judged.unreplayed, needs_task=False)
 
 
 def check_recording(recording: Recording) -> Check:
     """A recording that has steps, checked as a log is. Its verdict and findings are those of `diagnose`."""
     diagnosis, header, log = diagnose(recording), recording.header, log_of(recording)
-    learner = diagnosis.judged_as or header.learner or ("q-learning" if header.initial_rho is None else "r-learning")
     start: dict[str, Any] = {"initial_q": _initial_q(recording), "initial_rho": header.initial_rho or 0.0}
-    loaded = load_learner(learner)
-    loaded = loaded if loaded.traits.acts else load_learner("q-learning", loaded.named())
+    loaded = header.likeliest_learner(diagnosis.judged_as)
     loaded = loaded.model_copy(update={name: start[name] for name in start if name in loaded.traits.settings})
     any_size = DEFAULT_MAX_SIZE._replace(states=max(DEFAULT_MAX_SIZE.states, len(recording.states)))
     try:
@@ -249,6 +263,7 @@ def check_recording(recording: Recording) -> Check:
 
 
 def _replayed(inputs: LogInputs) -> Check:
+    """Replay the log with its learner. If it does not match, try time limits, cut-off digits and traces in turn."""
     if not _checked_columns(inputs):
         return Check(inputs, learn_as_new_run(inputs))
     if what_is_unseen(inputs.learner):
@@ -260,7 +275,7 @@ def _replayed(inputs: LogInputs) -> Check:
         return Check(inputs, learned, unreplayed=_unreplayed(inputs, inputs.learner))
     results = check_results(inputs)
     limited = None if results.is_match else inputs.with_time_limits()
-    if limited and (again := check_results(limited)).merit > results.merit:
+    if limited and (again := check_results(limited)).agreement > results.agreement:
         inputs, results = limited, again
     if not (results.is_match or results.fitting) and (cut := _with_digits_cut_off(inputs, results.stated)):
         inputs, results = cut, check_results(cut)
@@ -272,7 +287,7 @@ def _replayed(inputs: LogInputs) -> Check:
 
 
 def _with_digits_cut_off(inputs: LogInputs, stopped: Replay) -> LogInputs | None:
-    """The inputs with a whole unit of print error, if all results are right but were cut off and not rounded."""
+    """Return the inputs with a wider print error, if the results are right but were cut off and not rounded."""
     if stopped.fits or stopped.overflowed:
         return None
     log, cell = inputs.log, (stopped.reason, stopped.row)
@@ -286,11 +301,12 @@ def _with_digits_cut_off(inputs: LogInputs, stopped: Replay) -> LogInputs | None
 
 
 def _unreplayed(inputs: LogInputs, named: Learner | None) -> Recording:
+    """Return the log as a recording that is judged by its own table alone."""
     notes = LogNotes(impossible=impossible_transitions(inputs), doubt=_doubt(inputs))
     return LogRecorder(inputs.numbered, inputs.learner, named, inputs.task, notes).recording()
 
 
-def _how_wrong(check: Check) -> tuple[bool, int]:
+def _misfit(check: Check) -> tuple[bool, int]:
     return check.diagnosis.fitted is None, int(check.diagnosis.wrong.sum())
 
 

@@ -33,7 +33,7 @@ OVERFLOW = 3
 """A replay stops for this, or for a result column: `DELTA`, `Q` or `RHO`."""
 
 
-class TraceHabits(NamedTuple):
+class TraceOptions(NamedTuple):
     """How the code's eligibility traces differ from the rule's."""
 
     accumulate: bool
@@ -59,7 +59,7 @@ class ReplayState(NamedTuple):
 @compiled
 def compare_rows(
     rule: Rule,
-    habits: TraceHabits,
+    options: TraceOptions,
     rows: TransitionArrays,
     printed: PrintedResults,
     state: ReplayState,
@@ -87,11 +87,11 @@ def compare_rows(
             cursor.rho += settle_by_next_row(ties, printed, row, q, allowed)
 
         runner_up = ranking_of(table, transition.state).runner_up
-        old_trace = _faded_trace(table, cursor, transition.pair) if habits.accumulate else 0.0
+        old_trace = _faded_trace(table, cursor, transition.pair) if options.accumulate else 0.0
         q = update_q(rule, table, cursor, powers, cursor.rho, transition)
         if old_trace and not (rule.target == Target.MAXIMUM and q.q_before < q.best_before):
             q = _accumulated(table, cursor, transition, q, old_trace)
-        if habits.outlive_episodes and ends_episode(transition):
+        if options.outlive_episodes and ends_episode(transition):
             cursor.fading = q.discount * rule.trace_decay
         rho = update_rho(rule, table, cursor, cursor.rho, cursor.time_scale, transition, q)
         reward, time = cursor.reward + transition.reward, cursor.time + transition.duration

@@ -1,8 +1,19 @@
-"""Where episodes are cut off, if a log or a recording does not mark it."""
+"""Where the episodes of a log or a recording end, whether or not it marks that."""
 
 import numpy as np
 
-from rlengine.arrays import Bools, Ints
+from rlengine.arrays import Bools, Ints, Records
+
+
+def episode_ends(steps: Records) -> Bools:
+    """The steps that are marked as an end or as a time limit."""
+    ends: Bools = steps["terminated"] | steps["truncated"]
+    return ends
+
+
+def episode_numbers(ends: Bools) -> Ints:
+    """The episode that each step belongs to, from 0."""
+    return np.cumsum(ends) - ends
 
 
 def jumps(state: Ints, next_state: Ints) -> Bools:

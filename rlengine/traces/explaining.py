@@ -5,11 +5,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rlengine.learning.learner import Learner
-from rlengine.traces.diagnosis.accounts import expects_epsilon_by_step
 from rlengine.traces.loading import LogInputs
 from rlengine.traces.replay import Hypothesis, Replay, replay
 from rlengine.traces.rounded_inputs import input_error_of, may_be_rounding
 from rlengine.traces.search import ReplaySearch
+from rlengine.traces.stated import expects_epsilon_by_step, leaves_open
 from rlengine.traces.tolerance import RHO
 from rlengine.traces.variants import STATED, Variant, variants_of
 
@@ -33,8 +33,8 @@ class ResultsCheck(NamedTuple):
         return self.stated.fits and not self.needs_task
 
     @property
-    def merit(self) -> tuple[bool, bool, bool, int]:
-        """Of two readings of a log, the one with more merit accounts for it better."""
+    def agreement(self) -> tuple[bool, bool, bool, int]:
+        """A key to sort by: the larger it is, the better this check accounts for the log."""
         return self.is_match, self.stated.fits, bool(self.fitting), self.stated.row
 
 
@@ -47,13 +47,13 @@ def check_results(inputs: LogInputs) -> ResultsCheck:
         checks.append(_check_allowing_rounding(inputs, hypothesis))
         if checks[-1].is_match:
             break
-    return max(checks, key=lambda each: each.merit)
+    return max(checks, key=lambda each: each.agreement)
 
 
 def with_fitted_traces(inputs: LogInputs, stopped: Replay) -> LogInputs | None:
     """Return the inputs with the λ that makes the whole log fit, if none was stated and a usual one does."""
     learner, is_short = inputs.learner, len(inputs.log) - stopped.row < _FEWEST_ROWS_FOR_TRACES
-    if is_short or "trace_decay" not in learner.applicable or "trace_decay" in learner.model_fields_set:
+    if is_short or not leaves_open(learner, "trace_decay"):
         return None
     for trace_decay in _USUAL_TRACE_DECAYS:
         traced = stopped.hypothesis._replace(
@@ -82,7 +82,7 @@ def _check_allowing_rounding(inputs: LogInputs, as_printed: Hypothesis) -> Resul
 
 
 def _with_time_scale_of_log(inputs: LogInputs) -> Learner:
-    """A time scale of `auto` is 1 in most people's code, and is measured in rholab's own runs."""
+    """Return the learner with the time scale that fits better: 1, as in most code, or measured, as in rholab."""
     unscaled, scaled = inputs.learner.unscaled(), inputs.learner_of_new_run
     if scaled == unscaled:
         return unscaled
@@ -94,6 +94,7 @@ def _with_time_scale_of_log(inputs: LogInputs) -> Learner:
 
 
 def _check(inputs: LogInputs, hypothesis: Hypothesis) -> ResultsCheck:
+    """Replay the hypothesis and its variants. Without the task, also decide if the legal actions matter."""
     search = ReplaySearch(inputs.action_sets, inputs.inferred)
     stated = search.furthest(hypothesis, unnamed_actions=True)
     fitting = _fitting_variants(inputs, stated)
@@ -102,7 +103,7 @@ def _check(inputs: LogInputs, hypothesis: Hypothesis) -> ResultsCheck:
         return ResultsCheck(stated, variants, needs_task=False)
 
     if stated.fits and has_untried is not None:
-        # An action that the file never names is a thinner excuse than a known mistake.
+        # An action that the file never names is less likely than a known mistake.
         needs_unnamed_action = (has_untried & ~inputs.inferred.misses_some).any()
         if not (fitting and needs_unnamed_action):
             return ResultsCheck(stated, variants, needs_task=True)

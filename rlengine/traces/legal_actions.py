@@ -50,7 +50,7 @@ class InferredActions:
 
     @cached_property
     def simple(self) -> list[ActionSets]:
-        """Every action legal everywhere, unless that table is past the limit; then each only where it was tried."""
+        """The two usual assumptions: each action is legal everywhere, if that fits the limit, or only where tried."""
         width, count = len(self._actions), len(self._states)
         unknown = np.flatnonzero(self.tries_none) * width
         fits = count * width <= self._max_pairs
@@ -94,9 +94,8 @@ def _on_placeholder_task(
     naming: Naming | None = None,
 ) -> NumberedLog:
     """The log on a task of which only the legal pairs are known. `keys` are sorted: state × len(actions) + action."""
-    duration = log.duration[np.argmax(log.duration != 1)]
     task = task_without_outcomes(
-        "Your log", states, actions, keys, final_states=final_states, duration=duration, naming=naming
+        "Your log", states, actions, keys, final_states=final_states, durations=log.duration, naming=naming
     )
     return NumberedLog(log, task)
 

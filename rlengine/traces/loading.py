@@ -2,20 +2,19 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from rlengine.arrays import Bools
 from rlengine.inputs import Count, InputError, parse
-from rlengine.learning.learner import LEARNER, Learner, LearnerLike, load_built_in, load_learner
+from rlengine.learning.learner import Learner, LearnerLike, load_built_in, load_learner
 from rlengine.tasks.kind import Size
 from rlengine.tasks.task import Task, TaskLike, load_task, recommended_for
-from rlengine.traces.diagnosis.accounts import leaves_exploration_open
 from rlengine.traces.episodes import at_time_limit
 from rlengine.traces.legal_actions import ActionSets, InferredActions
 from rlengine.traces.log import Log
+from rlengine.traces.stated import leaves_exploration_open, settings_named
 from rlengine.traces.task_outcomes import DURATION, TransitionCheck, check_transitions, lists_only_actions
 from rlengine.traces.transitions import NumberedLog
 
@@ -52,7 +51,7 @@ class LogInputs:
 
     @cached_property
     def hidden_time_limits(self) -> Bools:
-        """The rows whose `done` is no true end by the task or, if that cannot tell, need not be one."""
+        """The rows whose `done` may be a time limit: the task, or else the log, goes on from there at other times."""
         done = self.log.terminated & self.log.done_is_unclear
         if not (done.any() and self.transition_check):
             return done & self.log.goes_on
@@ -62,13 +61,13 @@ class LogInputs:
         return done & np.isin(rows.pair * len(table.all_states) + rows.next_state, going_on)
 
     def with_time_limits(self) -> "LogInputs | None":
-        """The same with `hidden_time_limits` read as time limits, if there are any."""
+        """Return these inputs with `hidden_time_limits` read as time limits, if there are any."""
         if not self.hidden_time_limits.any():
             return None
         return self.with_log(self.log.with_time_limits(self.hidden_time_limits))
 
     def with_log(self, log: Log) -> "LogInputs":
-        """The same with another reading of the log."""
+        """Return these inputs with a changed log."""
         return replace(load_inputs(log, self.learner, self.task, self.passes, self.max_size), is_stated=self.is_stated)
 
     @cached_property
@@ -106,14 +105,9 @@ def load_inputs(log: Log, learner: LearnerLike, task: TaskLike | None, passes: i
     return LogInputs(log, stated, loaded, action_sets, inferred, passes, max_size, is_stated)
 
 
-def settings_named(learner: LearnerLike) -> dict[str, Any]:
-    """What the user has stated, with no defaults."""
-    return parse(LEARNER, {"algorithm": learner} if isinstance(learner, str) else learner or {}, "learner").named()
-
-
 def _not_too_wide(action_sets: list[ActionSets], updates: int) -> list[ActionSets]:
-    """An update may look at every action of its state, so rows that each have a new action take quadratic time."""
-    widths = [actions.numbered.most_actions for actions in action_sets]
+    """Drop the action sets that would take too long, since an update may look at every action of its state."""
+    widths = [actions.numbered.task.table.most_actions for actions in action_sets]
     most = max(_ACTIONS_ALWAYS_ALLOWED, _MOST_ENTRIES_READ // updates)
     if min(widths) > most:
         raise InputError("file", f"a state has {min(widths):,} actions, and for this many rows the limit is {most:,}")

@@ -33,7 +33,7 @@ DEFAULT_MAX_ROWS = 2_000_000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Log:
-    """States and actions are numbered in order of appearance; NONE stands for an empty cell."""
+    """A log's columns. States and actions are numbered in order of appearance; NONE stands for an empty cell."""
 
     states: tuple[str, ...]
     actions: tuple[str, ...]
@@ -49,7 +49,7 @@ class Log:
     by_hand: Bools
     """The action was put in place of the one that the learner had drawn."""
     found: Floats
-    """`RESULTS` × rows."""
+    """The printed results, as `RESULTS` × rows."""
     print_error: Floats
     """How far printing may have moved each of `found`; infinite where nothing was printed."""
     numerals: pl.DataFrame
@@ -101,6 +101,7 @@ class Log:
 
     @cached_property
     def results(self) -> tuple[str, ...]:
+        """The result columns that have any value."""
         return tuple(name for name, error in zip(RESULTS, self.print_error, strict=True) if np.isfinite(error).any())
 
     @cached_property

@@ -1,26 +1,26 @@
-"""A log as a recording, in which its results are writes to its code's table; and a recording as a log."""
+"""A log as a recording, in which its results are writes to its code's table. `recording_log.py` goes the other way."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from rlengine.arrays import NONE, Floats, Ints, Records
-from rlengine.files.columns import ColumnMatch
+from rlengine.arrays import NONE, Floats, Records
 from rlengine.learning.agent import Agent
 from rlengine.learning.learner import Learner
 from rlengine.tasks.task import Task
 from rlengine.traces.diagnosis.accounts import account_for
 from rlengine.traces.diagnosis.judging import judge_updates
-from rlengine.traces.diagnosis.moves import StepSize, first_of, shortest_near, sizes_of
+from rlengine.traces.diagnosis.moves import StepSize, initial_size, shortest_decimal, step_sizes
 from rlengine.traces.diagnosis.q_fitting import ANY_CHANGES
-from rlengine.traces.diagnosis.readings import MOST_ENTRIES, Counts, read_table
+from rlengine.traces.diagnosis.readings import MOST_ENTRIES, Counts
 from rlengine.traces.diagnosis.tables import OwnTables
-from rlengine.traces.log import INPUTS, LOG_COLUMNS, RESULTS, Log
+from rlengine.traces.episodes import episode_ends, episode_numbers
+from rlengine.traces.log import INPUTS, RESULTS
 from rlengine.traces.recordings.log_notes import LogNotes, Precision, Printing
 from rlengine.traces.recordings.recording import RecordedBatch, Recording, RecordingHeader
-from rlengine.traces.recordings.records import RECORDED_STEP, WRITE
+from rlengine.traces.recordings.records import RECORDED_STEP, WRITE, writes_of
+from rlengine.traces.stated import has_stated
 from rlengine.traces.transitions import NumberedLog
 
 _ROWS_TRIED, _FIRST_GUESS_OF_ALPHA = 3000, 0.1
@@ -45,13 +45,12 @@ class LogRecorder:
         self._supposed, self._meant, self._task, self._notes = supposed, meant, task, notes
         self._initial = Agent(numbered.task, supposed, 0).entries["q"]
         self._steps = _steps_of(numbered)
-        ends = self._steps["terminated"] | self._steps["truncated"]
-        self._episode = np.cumsum(ends) - ends
+        self._episode = episode_numbers(episode_ends(self._steps))
         self._is_summed = "q_after" not in self._log.results
 
     def recording(self) -> Recording:
-        has_alpha = self._meant is not None and "alpha" in self._meant.model_fields_set
-        alpha = self._supposed.alpha if has_alpha else _FIRST_GUESS_OF_ALPHA
+        """Return the recording whose table explains the results, or else the one with the plainest table."""
+        alpha = self._supposed.alpha if has_stated(self._meant, "alpha") else _FIRST_GUESS_OF_ALPHA
         plain, replayed = self._recording(alpha), self._notes.replayed
         if plain.header.q_type is None or (replayed and (replayed.cause or not replayed.first_mismatch)):
             return plain
@@ -62,6 +61,7 @@ class LogRecorder:
         return plain
 
     def _tables(self, plain: Recording, alpha: StepSize) -> Iterator[Recording]:
+        """Yield a recording for each table that the code may have had, the likeliest first."""
         if self._is_summed and isinstance(alpha, float) and (other := self._other_alpha(plain, alpha)):
             yield self._recording(other)
         if self._is_summed or self._episode[-1]:
@@ -73,28 +73,26 @@ class LogRecorder:
 
     @np.errstate(all="ignore")
     def _other_alpha(self, summed: Recording, alpha: float) -> float | None:
-        """With another α the true table is a multiple of the summed one, and that shows in the weight of Q in δ."""
+        """Estimate the code's α from δ alone. A table summed with the wrong α gives Q another weight in δ than −1."""
         account = account_for(OwnTables(self._start_of(summed)).as_recorded, self._meant, ANY_CHANGES)
         if not (account and account.fit):
             return None
         other = 1 - account.fit.rule.terms["q"]
         is_bracket = self._notes.replayed and np.isclose(other / alpha, self._supposed.gamma)
-        return shortest_near(other, 1e-4 * other) if 0 < other <= 1 and not is_bracket else None
+        return shortest_decimal(other, 1e-4 * other) if 0 < other <= 1 and not is_bracket else None
 
     def _start_of(self, recording: Recording) -> Recording:
-        """Enough of it to try a table on, to be judged by that table alone."""
+        """Return enough of the first rows to try a table on, without the replay's verdict."""
         start = recording.up_to(min(int(self._log.found.any(axis=0).argmax()) + _ROWS_TRIED, len(recording)))
         notes = recording.header.log and recording.header.log.model_copy(update={"replayed": None, "doubt": ""})
-        start.header = recording.header.model_copy(update={"log": notes})
-        return start
+        return start.with_header(log=notes)
 
     def _recording(self, alpha: StepSize, *, resets: bool = False, adds: bool = True) -> Recording:
         log, table, initial = self._log, self._table, self._supposed.initial_q
-        has_table = {"q_after", "delta"} & set(log.results) and len(table.all_states) * len(
-            table.actions
-        ) <= MOST_ENTRIES
+        can_be_followed = len(table.all_states) * len(table.actions) <= MOST_ENTRIES
+        has_table = can_be_followed and ("q_after" in log.results or "delta" in log.results)
         default = 0.0 if isinstance(initial, dict) else initial
-        writes = [self._first_writes(default)] if len(table.all_states) * len(table.actions) <= MOST_ENTRIES else []
+        writes = [self._first_writes(default)] if can_be_followed else []
         if has_table:
             writes += [self._resets()] * resets + [self._updates(alpha, resets=resets, adds=adds)]
         merged = np.concatenate([np.zeros(0, WRITE), *writes])
@@ -117,30 +115,32 @@ class LogRecorder:
         start = np.full((len(table.all_states), len(table.actions)), -np.inf)
         start[table.pair_state, table.pair_action] = self._initial
         state, action = np.nonzero(start != default)
-        return _writes(0, state, action, start[state, action], is_update=False)
+        return writes_of(0, state, action, start[state, action], is_update=False)
 
     def _resets(self) -> Records:
+        """Return the writes that set each episode's entries back to their initial values once it is over."""
         table, is_followed = self._table, self._episode < self._episode[-1]
         episode, pair = np.divmod(
             np.unique((self._episode * table.pair_count + self._pair)[is_followed]), table.pair_count
         )
         step = self._episode.searchsorted(episode + 1) + 1
-        return _writes(step, table.pair_state[pair], table.pair_action[pair], self._initial[pair], is_update=False)
+        return writes_of(step, table.pair_state[pair], table.pair_action[pair], self._initial[pair], is_update=False)
 
     def _updates(self, alpha: StepSize, *, resets: bool, adds: bool) -> Records:
+        """Return each row's write: its q_after, or else α·δ, added to the entry if `adds` and in its place if not."""
         column = RESULTS.index("q_after")
         values, is_known = self._log.found[column], np.isfinite(self._log.print_error[column])
         if self._is_summed:
             rows = pl.DataFrame({"pair": self._pair, "episode": self._episode * resets})
             visits = rows.select(pl.int_range(pl.len()).over("pair")).to_series().to_numpy()
-            values = sizes_of(alpha, Counts(np.arange(len(visits)), self._episode, visits)) * self._steps["delta"]
+            values = step_sizes(alpha, Counts(np.arange(len(visits)), self._episode, visits)) * self._steps["delta"]
             if adds:
                 sums = rows.with_columns(move=values).select(pl.col("move").cum_sum().over("pair", "episode"))
                 values = self._initial[self._pair] + sums.to_series().to_numpy()
             is_known = np.isfinite(values)
         rows_known = np.flatnonzero(is_known)
         state, action = self._steps["state"][rows_known], self._steps["action"][rows_known]
-        return _writes(rows_known + 1, state, action, values[rows_known], is_update=True)
+        return writes_of(rows_known + 1, state, action, values[rows_known], is_update=True)
 
     def _printing(self, alpha: StepSize) -> Printing:
         log, replayed = self._log, self._notes.replayed
@@ -153,37 +153,8 @@ class LogRecorder:
         if self._is_summed:
             error = log.print_error[RESULTS.index("delta")]
             largest = np.max(error[np.isfinite(error)], initial=0.0)
-            precisions["q_after"] = Precision(absolute=float(first_of(alpha) * largest))
+            precisions["q_after"] = Precision(absolute=float(initial_size(alpha) * largest))
         return Printing(**precisions, q_is_summed=self._is_summed)
-
-
-def log_of(recording: Recording) -> Log:
-    """A recording's steps as rows, with the user's own numbers as their results."""
-    steps, header = recording.steps, recording.header
-    q_after = np.full(len(steps), np.nan)
-    if header.q_type and len(recording.states) * len(recording.actions) <= MOST_ENTRIES:
-        q_after = read_table(recording, recording.writes, header.default_q)[0].q_after
-    found, printing = np.stack([steps["delta"], q_after, steps["rho_after"]]), (header.log or LogNotes()).printing
-    errors = [
-        np.maximum(getattr(printing, name).absolute, getattr(printing, name).relative * np.abs(np.nan_to_num(column)))
-        for name, column in zip(RESULTS, found, strict=True)
-    ]
-    columns = ("state", "action", "reward", "next_state", "duration", "terminated", "truncated")
-    places = {name: place for place, name in enumerate(columns)}
-    numbers = ("state", "action", "next_state", "restart_state", "next_action")
-    same: dict[str, Any] = {name: steps[name].astype(np.int64) for name in numbers}
-    same |= {name: steps[name].copy() for name in (*INPUTS, "terminated")}
-    return Log(
-        states=tuple(recording.states),
-        actions=tuple(recording.actions),
-        **same,
-        truncated=steps["truncated"] & ~steps["terminated"],
-        by_hand=np.zeros(len(steps), bool),
-        found=np.where(np.isnan(found), 0.0, found),
-        print_error=np.where(np.isnan(found), np.inf, errors),
-        numerals=pl.DataFrame(),
-        match=ColumnMatch(LOG_COLUMNS, columns, places, frozenset(), ((),) * len(columns)),
-    )
 
 
 def _steps_of(numbered: NumberedLog) -> Records:
@@ -198,13 +169,6 @@ def _steps_of(numbered: NumberedLog) -> Records:
         column = RESULTS.index(name)
         steps[name] = np.where(np.isfinite(log.print_error[column]), log.found[column], np.nan)
     return steps
-
-
-def _writes(step: int | Ints, state: Ints, action: Ints, value: Floats, *, is_update: bool) -> Records:
-    writes = np.zeros(len(state), WRITE)
-    writes["step"], writes["state"], writes["action"] = step, state, action
-    writes["value"], writes["is_update"] = value, is_update
-    return writes
 
 
 def _precision(values: Floats, errors: Floats) -> Precision:

@@ -16,7 +16,7 @@ from rlengine.learning.stopping import Status
 from rlengine.learning.updates import Update
 from rlengine.pauses import pause
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, TaskLike
-from rlengine.traces.findings import impossible_transitions
+from rlengine.traces.impossible_transitions import impossible_transitions
 from rlengine.traces.loading import LogInputs, load_inputs
 from rlengine.traces.log import LogLike, about_time_limits, read_log
 from rlengine.traces.replay import Hypothesis, prepare

@@ -13,7 +13,7 @@ from rlengine.learning.records import UPDATE
 from rlengine.learning.rule import AfterEnd, RhoError, Target
 from rlengine.learning.schedules import Schedule, Shape
 from rlengine.pauses import pause
-from rlengine.traces.comparison import OVERFLOW, ReplayState, TraceHabits, compare_rows
+from rlengine.traces.comparison import OVERFLOW, ReplayState, TraceOptions, compare_rows
 from rlengine.traces.legal_actions import ActionSets
 from rlengine.traces.ties import Ties
 from rlengine.traces.tolerance import DRIFT, RHO, PrintedResults
@@ -24,7 +24,7 @@ _ROWS_BETWEEN_PAUSES, _ENTRIES_BETWEEN_PAUSES = 65_536, 16_000_000
 
 
 class Mistake(NamedTuple):
-    """A departure from the rule that no setting of a learner can express. The defaults are no departure."""
+    """A mistake in the code that no setting of a learner can express. The defaults stand for none."""
 
     after_end: Literal["state-reached", "restart-state", "zero"] | None = None
     """What the target reads after the end of an episode, in place of what the algorithm declares."""
@@ -88,7 +88,7 @@ class Replay:
 def replay(hypothesis: Hypothesis) -> Replay:
     """Learn from the log's transitions for as long as its results agree with the hypothesis."""
     agent, transitions = prepare(hypothesis)
-    entries_per_row = hypothesis.actions.numbered.most_actions
+    entries_per_row = hypothesis.actions.numbered.task.table.most_actions
     if agent.rule.target == Target.NEXT_ACTION:
         # A missing a′ is filled in, by trying the update with each action.
         transitions, entries_per_row = transitions._replace(next_pair=transitions.next_pair.copy()), entries_per_row**2
@@ -97,12 +97,12 @@ def replay(hypothesis: Hypothesis) -> Replay:
     drifts, update = np.zeros(1, DRIFT), np.zeros(1, UPDATE)
     drifts["largest_q"], drifts["rho_per_q"] = abs(agent.rankings["best"][0]), 1 / agent.learner.fixed_time_scale
     state = ReplayState(agent.q_table, agent.cursor, drifts, np.zeros(len(agent.entries)), ties, update)
-    habits = TraceHabits(hypothesis.traces_accumulate, hypothesis.mistake.traces_outlive_episodes)
+    options = TraceOptions(hypothesis.traces_accumulate, hypothesis.mistake.traces_outlive_episodes)
 
     at_once = min(_ROWS_BETWEEN_PAUSES, 1 + _ENTRIES_BETWEEN_PAUSES // entries_per_row)
     for first in range(0, count, at_once):
         pause()
-        row, reason = compare_rows(agent.rule, habits, transitions, printed, state, first, min(first + at_once, count))
+        row, reason = compare_rows(agent.rule, options, transitions, printed, state, first, min(first + at_once, count))
         if reason != NONE:
             break
     # Code that does not know its last a′ may have done anything there, and no later row depends on it.

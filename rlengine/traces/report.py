@@ -89,7 +89,7 @@ def report(check: Check) -> CheckReport:
 
 @showing_progress("Checking")
 def report_on(recording: Recording) -> CheckReport:
-    """The same for a recording of the user's own loop, in which a step is a row."""
+    """Return the report on a recording of the user's own loop, in which a step counts as a row."""
     if len(recording):
         return report(check_recording(recording))
     fields: CheckReport = {

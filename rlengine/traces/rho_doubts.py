@@ -141,6 +141,7 @@ def _share_of_rows(rows: TransitionArrays, states: Bools) -> float:
 
 
 def _untried(agent: Agent, rows: TransitionArrays, pairs: Bools, task: Task | None) -> RhoDoubt:
+    """Name the greedy but hardly tried `pairs` that the updates read most often."""
     table = agent.task.table
     visits = np.bincount(rows.resume_state, minlength=len(table.states))[table.pair_state] * pairs
     most_read = np.argsort(-visits, kind="stable")[: np.count_nonzero(visits)]

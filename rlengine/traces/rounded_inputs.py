@@ -1,4 +1,4 @@
-"""Code may use more digits of a reward or a duration than it prints. When is that a fair excuse for a mismatch?"""
+"""Code may use more digits of a reward or a duration than it prints. This decides if that explains a mismatch."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from rlengine.traces.replay import Replay, replay
 
 # A rounded reward shows in the results at once. A duration counts only by ρ or V(s′), which start out small.
 _USES_TO_SHOW = {"reward": 3, "duration": 50}
-# Results that are printed short show it later: this, times their error over that of the input.
+# Results with few digits show it later, after this many more uses times their print error over the input's.
 _USES_TO_PILE_UP = 1000
 # Another step size can mimic rounded inputs in a few results, in coarse ones, or if it is hardly another.
 _FEWEST_RESULTS, _TIMES_FINER, _LEAST_SHARE_OFF = 20, 99, 0.005

@@ -1,4 +1,4 @@
-"""Search among what a log leaves open, legal actions and gates at ties, for the replay that gets furthest."""
+"""A log may not show the legal actions, or how the gate went at a tie. Search these for the longest matching replay."""
 
 from collections.abc import Iterator
 

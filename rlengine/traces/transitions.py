@@ -79,11 +79,6 @@ class NumberedLog:
         return bool((self.transitions.duration != 1).any())
 
     @cached_property
-    def most_actions(self) -> int:
-        """The most legal actions that any state has."""
-        return int(np.diff(self.task.table.pair_start).max())
-
-    @cached_property
     def restart_states(self) -> Ints:
         """Where the run would go on if each row were an end: as the row says, or else in the next row's state."""
         log = self.log
@@ -106,7 +101,7 @@ class NumberedLog:
 
     @cached_property
     def _state_numbers(self) -> Ints:
-        """With one more at the end, so that the index NONE gives NONE."""
+        """The table's number for each of the log's states. One more at the end makes the index NONE give NONE."""
         return np.append(self.task.table.state_numbers(self.log.states), NONE)
 
     def _pairs(self, state: Ints, logged_action: Ints) -> Ints:

@@ -112,3 +112,12 @@ def test_a_batch_that_does_not_fit_changes_nothing(bad, field):
     with pytest.raises(rl.InputError) as refusal:
         recording.append(bad)
     assert (refusal.value.problems[0].field, len(recording), recording.states) == (field, 3, STATES)
+
+
+@pytest.mark.parametrize("is_update", [True, False])
+def test_the_largest_entry_is_followed_through_stray_writes(is_update):
+    """Step 1 puts 100 in another state. Step 2 raises its own entry to 0.5 × (10 − 100 + 100), which is far less."""
+    steps = [RecordedStep(0, 0, 0.0, 0, rho_after=100), RecordedStep(0, 1, 10.0, 1, rho_after=100)]
+    writes = [Write(1, 1, 0, 100.0, is_update), Write(2, 0, 1, 5.0)]
+    run = RecordedRun(recorded(steps, writes, learner={"algorithm": "rvi-q", "alpha": ALPHA, "reference": "max"}))
+    assert (run.agent.by_rule["q_after"], run.agent.by_rule["rho_after"]) == (5, 100)

@@ -11,6 +11,7 @@ from rlengine.experiments.statistics import ROUNDING, Interval
 from rlengine.experiments.summary import ExperimentSummary, Result, optimum_of
 from rlengine.experiments.sweeps import replaced_settings
 from rlengine.learning.wording import setting_in_words
+from rlengine.numerals import counted
 
 from ..learners import chips
 from ..numbers import fixed, places_for
@@ -54,7 +55,7 @@ def with_margin(interval: Interval | None) -> str:
 def final_figure(result: Result, measure: Measure) -> str:
     """Write a result's mean with its margin, or else in how many runs the greedy policy is worth −∞."""
     if measure == "greedy_value" and (endless := result["endless"]):
-        return f"−∞ in {endless:,} run{'s' * (endless > 1)}"
+        return f"−∞ in {counted(endless, 'run')}"
     return with_margin(result.get(measure))
 
 

@@ -11,7 +11,7 @@ from rlengine.traces import Diagnosis, RecordedRun
 from rlengine.traces.recordings.recorded_run import RecordedAgent
 
 from ...sessions.diagnoses import latest_diagnosis, steps_diagnosed
-from ..explanation import Equation, Explanation, Verdict, explain
+from ..explanation import Equation, Explanation, Remark, explain
 from ..numbers import count, fixed, places_for
 from ..timeline import Mark
 
@@ -88,7 +88,7 @@ class OwnAgent:
                 equations = equations[:1]
         return replace(explained, story=story, lines=[*map(_by_the_rule, equations), self._what_the_code_did()])
 
-    def _what_the_code_did(self) -> Verdict:
+    def _what_the_code_did(self) -> Remark:
         agent, own, header = self.agent, self.agent.recent[-1], self.run.recording.header
         is_wrong, told = self.is_wrong(agent.step), self.run.recording.steps[agent.step - 1]
         by_rule = agent.by_rule if is_wrong else None
@@ -115,7 +115,7 @@ class OwnAgent:
         judged = self.diagnosis.judged if self.diagnosis else None
         if judged is not None and agent.step <= len(judged) and not judged[agent.step - 1]:
             text += " This step was not judged."
-        return Verdict("Your code", text, is_wrong=is_wrong)
+        return Remark("Your code", text, is_wrong=is_wrong)
 
     def _other_changes(self) -> list[str]:
         agent = self.agent

@@ -77,7 +77,7 @@ def admission_world(
     paint, occupancy = replace(paint, digits=_DIGITS), _scaled(occupancy)
     table, (height, width) = task.table, states.shape
     row, column = np.argwhere(states == focused_state(task, paint, focus))[0].tolist()
-    if focus is None and paint.here is None and paint.unreal_update is None:
+    if focus is None and paint.here is None and paint.model_update is None:
         column = _threshold_column(table, paint, states)
         columns = around(column, _COLUMNS, width)
     else:

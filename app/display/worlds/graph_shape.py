@@ -13,7 +13,7 @@ from rlengine.tasks.table import Table
 from ..numbers import plain, signed
 from .alike_actions import with_alike_actions_merged
 from .graph_places import node_places
-from .lettering import ems
+from .lettering import ems, shortened
 from .world import DrawingSize
 
 _FONT_SIZE, _LONGEST_NAME, _AIR = 16, 40, 4
@@ -72,7 +72,7 @@ def graph_shape(whole: Table) -> GraphShape:
     names = [[name] for name in table.all_states] + [[] for _ in range(table.pair_count)]
     for node, action in zip(count + node_of_pair, whole.pair_action, strict=True):
         names[node].append(whole.actions[action])
-    contents = [_boxes_of_node([_shortened(name) for name in each]) for each in names]
+    contents = [_boxes_of_node([shortened(name, _LONGEST_NAME) for name in each]) for each in names]
     labels = [_label(table, row) for row in range(len(table.reward))]
     nodes, curves, spots = _spread_out(table, np.array([halves for halves, _ in contents]), labels)
 
@@ -100,10 +100,6 @@ def graph_shape(whole: Table) -> GraphShape:
         ],
         row_arrows=row_arrows.tolist(),
     )
-
-
-def _shortened(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…"
 
 
 def _boxes_of_node(names: list[str]) -> tuple[tuple[float, float], list[GraphNode]]:

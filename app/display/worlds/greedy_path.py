@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from rlengine.arrays import Bools
+from rlengine.numerals import counted
 from rlengine.tasks.table import Table
 
 _MOST_STEPS = 1000
@@ -40,4 +41,4 @@ def greedy_path(table: Table, greedy: Bools) -> GreedyPath:
     name = "one greedy path" if by_chance else "greedy path"
     if not rows:
         return GreedyPath([], "no greedy path: a tie at the start")
-    return GreedyPath(rows, f"{name}: {len(rows):,} step{'s' * (len(rows) > 1)}, {fate}")
+    return GreedyPath(rows, f"{name}: {counted(len(rows), 'step')}, {fate}")

@@ -20,6 +20,10 @@ def ems(text: str) -> float:
     return sum(_WIDTHS.get(each, _USUAL_WIDTH if each < _FIRST_WIDE_CHARACTER else 1.0) for each in text)
 
 
+def shortened(text: str, most_characters: int) -> str:
+    return text if len(text) <= most_characters else f"{text[: most_characters - 1]}…"
+
+
 def condensed(text: str, font_size: float, room: float) -> Markup:
     """Return the attributes that narrow an SVG text to `room`, or nothing if it fits. Its height stays."""
     if ems(text) * font_size <= room:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from cachetools import cached
 
 from rlengine import Task
 from rlengine.arrays import NONE, Ints
@@ -71,17 +72,11 @@ class MapLayout:
         return selectors
 
 
-_layouts: WeakKeyDictionary[Task, MapLayout] = WeakKeyDictionary()
-
-
+@cached(WeakKeyDictionary(), key=lambda task: task)
 def map_layout(task: Task) -> MapLayout | None:
-    """Return the task's layout, or None if its states have no variables."""
-    if task.variables and task not in _layouts:
-        _layouts[task] = _laid_out(task, task.variables)
-    return _layouts.get(task)
-
-
-def _laid_out(task: Task, found: StateVariables) -> MapLayout:
+    """Return the task's layout, or None if its states have no variables. It is kept for as long as the task is."""
+    if not (found := task.variables):
+        return None
     table, moves = task.table, _moves(task.table)
     if moves and table.has_outcomes:
         turned = _turned_to_fit(found, table, moves)

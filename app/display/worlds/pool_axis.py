@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
+from cachetools import cached
 
 from rlengine import Task
 from rlengine.arrays import Floats, Ints
@@ -36,16 +37,9 @@ class PoolAxis:
         return float(self.edges[rank]), float(self.edges[rank + 1])
 
 
-_axes: WeakKeyDictionary[Task, PoolAxis] = WeakKeyDictionary()
-
-
+@cached(WeakKeyDictionary(), key=lambda task, _: task)
 def pool_axis(task: Task, spec: PoolSpec) -> PoolAxis:
-    if task not in _axes:
-        _axes[task] = _laid_out(spec)
-    return _axes[task]
-
-
-def _laid_out(spec: PoolSpec) -> PoolAxis:
+    """Lay out the occupancies of a pool. The result is kept for as long as its task is."""
     jobs = spec.states.occupancies.in_service + spec.states.occupancies.waiting
     present, service_rates = jobs.sum(axis=1), spec.per_class("service_rate")
     order = np.lexsort(((jobs * (service_rates.min() / service_rates)).sum(axis=1), present))

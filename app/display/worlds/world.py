@@ -70,11 +70,11 @@ class World:
 
 
 def focused_state(task: Task, paint: Paint, focus: int | None) -> int:
-    """Return the state to show: that of the pair `focus`, or of an unreal update, or the agent's, or the start."""
+    """Return the state to show: that of the pair `focus`, or of a model's update, or the agent's, or the start."""
     if focus is not None:
         return int(task.table.pair_state[min(focus, task.table.pair_count - 1)])
-    if paint.unreal_update is not None:
-        return int(paint.unreal_update["state"])
+    if paint.model_update is not None:
+        return int(paint.model_update["state"])
     return int(task.table.start.argmax()) if paint.here is None else paint.here
 
 

@@ -23,7 +23,6 @@ from rlengine.tasks.pool_states import PoolStates, occupancy_count, pool_states
 from rlengine.tasks.table import Table, build_table
 
 ACTIONS = ("admit", "reject", "continue")
-ADMIT, REJECT, CONTINUE = range(3)
 """A state with an arrival has the first two actions, and a state without one has only the last."""
 MOST_CLASSES = 50
 CLASS_NUMBERS = ("arrival_rate", "service_rate", "payoff", "holding_cost", "rejection_cost")
@@ -118,7 +117,7 @@ class PoolSpec(AdmissionKind):
         state, action = np.nonzero(np.column_stack([has_arrival, has_arrival, ~has_arrival]))
         arriving = states.arriving[state]
         paid = np.choose(action, [self.per_class("payoff")[arriving], 0.0 - rejection_costs[arriving], 0.0])
-        occupancy = states.occupancy_after(state, action == ADMIT)
+        occupancy = states.occupancy_after(state, action == ACTIONS.index("admit"))
 
         pair, event = np.nonzero(rates[occupancy])
         during = occupancy[pair]

@@ -10,21 +10,24 @@ import numpy as np
 from rlengine.arrays import Bools
 from rlengine.learning.learner import RHO_STEP_SIZES, Learner, load_learner
 from rlengine.learning.rule import Target
-from rlengine.learning.schedules import Changing, Decay
+from rlengine.learning.schedules import Decay
 from rlengine.traces.diagnosis.finding import Mismatch
-from rlengine.traces.diagnosis.moves import Counter, Falling, Moves, StepSize, first_of, sizes_of
+from rlengine.traces.diagnosis.moves import Counter, Moves, StepSize, UnknownDecay, initial_size, step_sizes
 from rlengine.traces.diagnosis.q_fitting import QFit, fit_q_rule
 from rlengine.traces.diagnosis.q_rule import RuleForQ
 from rlengine.traces.diagnosis.readings import Readings
 from rlengine.traces.diagnosis.rho_rule import RuleForRho, fit_rho_rule
+from rlengine.traces.stated import leaves_exploration_open
 
 _LEAST_UPDATES = 5
 _LEAST_SHARE = 0.97
-"""A rule that accounts for fewer of the telling steps is not taken to be the code's."""
+"""A rule that accounts for fewer of the informative steps is not taken to be the code's."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Account:
+    """The rules that the code was meant to follow, beside those that it was found to follow."""
+
     readings: Readings
     learner: Learner
     """The stated learner with the rest of its settings fitted, or the one that was identified."""
@@ -42,12 +45,12 @@ class Account:
         return self.fit is not None and not self.fit.differs.any() and (self.fit_for_rho is not None or not has_rho)
 
     @property
-    def is_telling(self) -> bool:
+    def has_enough_updates(self) -> bool:
         """Whether there are enough updates for a rule that fits them to be more than a coincidence."""
-        return bool(np.count_nonzero(self.meant.is_telling) >= _LEAST_UPDATES)
+        return bool(np.count_nonzero(self.meant.is_informative) >= _LEAST_UPDATES)
 
     def on(self, readings: Readings) -> "Account":
-        """The same learner, judged on another reading of the table."""
+        """Return the account of the same learner on other readings of the table."""
         if np.isnan(readings.rho_after).all():
             readings = readings._replace(rho=self.readings.rho, rho_after=self.readings.rho_after)
         return replace(self, readings=readings, meant=QFit.of(self.meant.rule, readings))
@@ -67,6 +70,7 @@ class Account:
 
     @cached_property
     def wrong(self) -> Bools:
+        """The steps on which any of the code's results differs."""
         return self.differs["delta"] | self.differs["q_after"] | self.differs["rho_after"]
 
     @property
@@ -78,7 +82,7 @@ class Account:
         step, rule = self.readings.only(slice(at, at + 1)), self.meant.rule
         expected = rule.moves(step).error
         if column == "q_after":
-            expected = step.q + sizes_of(rule.alpha, step.counts) * expected
+            expected = step.q + step_sizes(rule.alpha, step.counts) * expected
         elif column == "rho_after" and self.meant_for_rho:
             expected = self.meant_for_rho.expected(step)
         found = float(getattr(step, column)[0])
@@ -110,7 +114,7 @@ def account_for(readings: Readings, stated: Learner | None, most_changes: int) -
     learner = _completed(stated or load_learner(algorithm), unstated, fit, fit_for_rho, readings)
 
     rule = RuleForQ.of(learner)
-    if "alpha" in unstated and isinstance(applied.alpha, Falling):
+    if "alpha" in unstated and isinstance(applied.alpha, UnknownDecay):
         rule = rule._replace(alpha=applied.alpha)
     if (rule.target, applied.target) == ("next_value", "next_tried"):
         rule = rule._replace(target="next_tried")
@@ -127,7 +131,7 @@ def account_for(readings: Readings, stated: Learner | None, most_changes: int) -
 def with_implied_rho(readings: Readings, learner: Learner) -> Readings:
     """For a ρ that was not recorded: the ρ that each update of Q implies, if that update follows the learner."""
     rule = RuleForQ.of(learner)._replace(rho=0.0)
-    moves, alpha, tau = rule.moves(readings), sizes_of(rule.alpha, readings.counts), rule.tau(readings)
+    moves, alpha, tau = rule.moves(readings), step_sizes(rule.alpha, readings.counts), rule.tau(readings)
     rho = np.where(readings.is_shown, (moves.error - moves.moved / alpha) / tau, np.nan)
     slack = 2 * (moves.error_slack + moves.moved_slack / alpha) / tau
     return readings._replace(
@@ -147,19 +151,8 @@ def _unstated(stated: Learner | None) -> set[str]:
     return unstated if named.keys() & RHO_STEP_SIZES else unstated | {"beta"}
 
 
-def leaves_exploration_open(stated: Learner) -> bool:
-    """Whether its target depends on how it explores, and the user has not said how."""
-    is_said = stated.exploration != "epsilon-greedy" or "epsilon" in stated.model_fields_set
-    return stated.traits.target == Target.EXPECTATION and not is_said
-
-
-def expects_epsilon_by_step(stated: Learner) -> bool:
-    """Whether its target depends on an ε that changes with each step."""
-    is_by_step = isinstance(stated.epsilon, Changing) and stated.epsilon.per in (None, "step")
-    return stated.traits.target == Target.EXPECTATION and is_by_step
-
-
 def _only_ends_differ(fit: QFit, readings: Readings) -> bool:
+    """Whether the rule accounts for all but the ends of episodes, and those are not most of the evidence."""
     return not (fit.differs & ~readings.terminated).any() and (fit.share > 0.3 or not readings.has_moved.any())
 
 
@@ -176,7 +169,7 @@ def _algorithm_of(rule: RuleForQ, for_rho: RuleForRho | None, readings: Readings
     if rule.gamma < 1:
         return "centered-q"
     # A mean over 10 entries moves as Differential Q's ρ does with η = 0.1, and then that is the simpler reading.
-    is_short = float(f"{first_of(for_rho.beta):.2g}") == first_of(for_rho.beta) and for_rho.gate == "none"
+    is_short = float(f"{initial_size(for_rho.beta):.2g}") == initial_size(for_rho.beta) and for_rho.gate == "none"
     return "rvi-q" if _is_read_off(for_rho, readings) and not is_short else "differential-q"
 
 
@@ -184,7 +177,7 @@ def _is_read_off(for_rho: RuleForRho, readings: Readings) -> bool:
     """Whether ρ moves as one entry does, or as the mean of a table that holds all that were tried."""
     if for_rho.gate == "largest":
         return True
-    share = first_of(for_rho.beta) / (1 if for_rho.follows_alpha else first_of(for_rho.made_with.alpha))
+    share = initial_size(for_rho.beta) / (1 if for_rho.follows_alpha else initial_size(for_rho.made_with.alpha))
     if for_rho.error != "reused" or share <= 0 or abs(1 / share - round(1 / share)) > 0.01 / share:
         return False
     entries = round(1 / share)
@@ -203,20 +196,21 @@ def _completed(
     if fit and "gamma" in unstated:
         # A weight above 1 is that of a γ·V(s′) outside α's bracket.
         gamma = abs(fit.rule.gamma)
-        settings["gamma"] = gamma if gamma <= 1 else min(round(gamma * abs(first_of(fit.rule.alpha)), 3), 1.0)
+        settings["gamma"] = gamma if gamma <= 1 else min(round(gamma * abs(initial_size(fit.rule.alpha)), 3), 1.0)
     if fit and "epsilon" in unstated and fit.rule.epsilon and learner.traits.target == Target.EXPECTATION:
         settings["epsilon"] = min(fit.rule.epsilon, 1.0)
     if fit and "timed" in unstated and not fit.rule.timed:
         settings["clock"] = "decision"
     if for_rho and "beta" in unstated and for_rho.beta != 0:
         if for_rho.follows_alpha:
-            settings["eta"] = min(abs(first_of(for_rho.beta)), 1e6)
+            settings["eta"] = min(abs(initial_size(for_rho.beta)), 1e6)
         else:
             settings["beta"] = _as_setting(for_rho.beta, for_rho.moves, readings, "step")
     if for_rho and "error" in unstated:
         settings["rho_error"] = for_rho.error
     # R-learning that moves ρ on every step is a known mistake, unless nothing says that R-learning was meant.
-    if for_rho and "gate" in unstated and for_rho.gate in ("before", *(["none"] * ("target" in unstated))):
+    accepted_gates = ("before", "none") if "target" in unstated else ("before",)
+    if for_rho and "gate" in unstated and for_rho.gate in accepted_gates:
         settings["gate"] = for_rho.gate
     applies = {name: value for name, value in settings.items() if name in learner.traits.settings}
     return load_learner(learner.named() | applies)
@@ -225,9 +219,9 @@ def _completed(
 def _as_setting(
     size: StepSize, moves_of: Callable[[Readings], Moves], readings: Readings, decays_by: Counter
 ) -> float | Decay:
-    """A step size as a learner can hold it. Of one that falls by another formula than rholab's, that is its start."""
-    if isinstance(size, Falling) and size.counter == decays_by:
+    """Return a step size as a learner's setting. If it falls by a formula that rholab lacks, return its first value."""
+    if isinstance(size, UnknownDecay) and size.counter == decays_by:
         early = readings.only(np.flatnonzero(readings.has_moved)[:3000])
         if decay := moves_of(early).as_decay(size, early):
             return decay
-    return min(abs(first_of(size)), 1.0)
+    return min(abs(initial_size(size)), 1.0)

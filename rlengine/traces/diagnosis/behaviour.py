@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from rlengine.arrays import Bools
 from rlengine.traces.diagnosis.exploring import findings_about_choices
 from rlengine.traces.diagnosis.finding import Finding
 from rlengine.traces.diagnosis.impossible_steps import impossible_step
@@ -13,22 +12,15 @@ _ADVANCE = "The usual cause is that `state = next_state` is missing at the end o
 
 
 def behaviour_findings(recording: Recording, *, is_table_known: bool = True) -> list[Finding]:
-    """What the agent's choices and transitions show, the most telling first. Choices are judged by the table."""
+    """What the agent's choices and transitions show, the most important first. Choices are judged by the table."""
     stated = recording.header.learner
     if not len(recording) or (stated and not stated.traits.acts):
         return []
     stale = _writes_stay_in_one_row(recording) or _state_does_not_follow(recording)
-    # A log's transitions were compared with the task when it was read, as finely as they were printed.
-    impossible = log.impossible if (log := recording.header.log) else impossible_step(recording)
-    found = [stale, impossible, _no_reward_seen(recording)]
+    found = [stale, impossible_step(recording), _no_reward_seen(recording)]
     # Code that has lost track of the state chooses by another row of Q than the recorded state's.
     found += findings_about_choices(recording) if is_table_known and not stale else ()
     return [each for each in found if each]
-
-
-def _ends(recording: Recording) -> Bools:
-    ends: Bools = recording.steps["terminated"] | recording.steps["truncated"]
-    return ends
 
 
 def _not_advanced(text: str, step: int, *, fault: bool = True) -> Finding:
@@ -37,9 +29,9 @@ def _not_advanced(text: str, step: int, *, fault: bool = True) -> Finding:
 
 
 def _writes_stay_in_one_row(recording: Recording) -> Finding | None:
-    """As an environment sees it: the agent moves on, but its updates still go to the state in which it began."""
+    """Find a state that is never advanced, in a wrapped environment: all updates go to the state of the start."""
     steps, updates = recording.steps, recording.writes[recording.writes["is_update"] & (recording.writes["step"] > 0)]
-    begins = np.append(True, _ends(recording)[:-1])
+    begins = np.append(True, recording.episode_ends[:-1])
     at = updates["step"] - 1
     for start in (steps["state"][begins][np.cumsum(begins) - 1][at], np.full(len(at), steps["state"][0])):
         has_left = steps["state"][at] != start
@@ -56,8 +48,8 @@ def _writes_stay_in_one_row(recording: Recording) -> Finding | None:
 
 
 def _state_does_not_follow(recording: Recording) -> Finding | None:
-    """As the code itself reports it: a step begins where the last one began, and not where it led."""
-    steps, goes_on = recording.steps, ~_ends(recording)[:-1]
+    """Find a state that is never advanced, in steps that the code reports: each begins where the last one began."""
+    steps, goes_on = recording.steps, ~recording.episode_ends[:-1]
     state, landed, following = steps["state"][:-1], steps["next_state"][:-1], steps["state"][1:]
     moves, is_same = goes_on & (landed != state), following == state
     stale = np.flatnonzero(moves & is_same)
@@ -82,7 +74,7 @@ def _state_does_not_follow(recording: Recording) -> Finding | None:
 def _no_reward_seen(recording: Recording) -> Finding | None:
     if len(recording) < _FEWEST_STEPS_WITHOUT_REWARD or recording.steps["reward"].any():
         return None
-    ends = np.flatnonzero(_ends(recording))
+    ends = np.flatnonzero(recording.episode_ends)
     span = f"{len(recording):,} steps" + (f" and {len(ends):,} episodes" if len(ends) > 1 else "")
     text = (
         f"Every reward in its {span} was 0, so it has had nothing to learn from. Usually it explores too little to "

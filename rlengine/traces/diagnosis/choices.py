@@ -15,7 +15,7 @@ _ENTRIES_BETWEEN_PAUSES = 200_000
 
 
 class Choices(NamedTuple):
-    """One item for each step.
+    """How the action taken ranked, with one item for each step.
 
     An action is ranked among those that the agent ever takes in that state, since its code may rule the others out.
     """
@@ -49,7 +49,7 @@ class TableHistory:
         # The first item is what a search finds if no write comes earlier.
         self._keys, self._values = np.append(-1, keys[order]), np.append(0.0, writes["value"][order])
         pause()
-        self.visits = np.zeros((len(recording.states), self._width), np.int64)
+        self.visits = np.zeros(recording.shape, np.int64)
         np.add.at(self.visits, (steps["state"], steps["action"]), 1)
         is_legal = table_of_legal_actions(recording)
         self._is_legal = np.ones(self.visits.shape, bool) if is_legal is None else is_legal
@@ -59,7 +59,7 @@ class TableHistory:
     def can_follow(recording: Recording) -> bool:
         """Whether the table is known, and not too large. Before any reward it may be taken as it began."""
         is_known = recording.header.q_type is not None or not recording.steps["reward"].any()
-        return is_known and len(recording.states) * len(recording.actions) <= MOST_ENTRIES
+        return is_known and recording.entry_count <= MOST_ENTRIES
 
     def rows(self, states: Ints, steps: Ints | int) -> Floats:
         """Actions × states: Q before the updates of these steps, from 0. It is NaN where an action is not legal."""
@@ -69,6 +69,7 @@ class TableHistory:
         return np.where(self._is_legal[states].T & (rows != -np.inf), rows, np.nan)
 
     def choices(self) -> Choices:
+        """Rank each action that was taken, in the table as it was at that step."""
         states = self._steps["state"][: _MOST_ENTRIES_READ // self._width]
         # Searches are quicker in the order of the keys.
         order, parts = np.argsort(states, kind="stable"), []
@@ -92,10 +93,8 @@ class TableHistory:
         return ranked
 
     def _ranked_in(self, rows: Floats, steps: Ints) -> Choices:
-        visits, taken = (
-            self.visits[self._steps["state"][steps]].T,
-            (self._steps["action"][steps], np.arange(len(steps))),
-        )
+        visits = self.visits[self._steps["state"][steps]].T
+        taken = self._steps["action"][steps], np.arange(len(steps))
         legal, tried = np.count_nonzero(~np.isnan(rows), axis=0), np.count_nonzero(visits, axis=0)
         ranked = np.where(visits > 0, rows, np.nan)
         # No comparison holds for NaN, so a row that has diverged has no best action.

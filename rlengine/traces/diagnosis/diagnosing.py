@@ -8,9 +8,9 @@ from rlengine.interop.progress import showing_progress
 from rlengine.traces.diagnosis.behaviour import behaviour_findings
 from rlengine.traces.diagnosis.finding import Finding
 from rlengine.traces.diagnosis.judging import judge_updates
-from rlengine.traces.diagnosis.unseen import what_is_unseen
 from rlengine.traces.diagnosis.verdicts import Diagnosis, undecided
 from rlengine.traces.recordings.recording import Recording
+from rlengine.traces.stated import what_is_unseen
 
 # Each of these may bring about those after it.
 _CAUSES_FIRST = ("state-not-advanced", "wrong-entry", "q-rounded", "q-reset")
@@ -30,7 +30,7 @@ def diagnose(recording: Recording) -> Diagnosis:
 
 
 def _is_table_known(recording: Recording, judged: Diagnosis) -> bool:
-    """A log shows only each row's own entry. That is the whole table, unless the code changes others too."""
+    """Whether the whole table is known. A log shows it only if each row changes no entry but its own."""
     if recording.header.log is None or not recording.steps["reward"].any():
         return True
     if (learner := judged.judged_as or recording.header.learner) and (learner.trace_decay or what_is_unseen(learner)):
@@ -39,6 +39,7 @@ def _is_table_known(recording: Recording, judged: Diagnosis) -> bool:
 
 
 def _rank(finding: Finding) -> tuple[int, ...]:
+    """Sort causes before their effects, and faults before hints."""
     code = finding["code"]
     if code in _CAUSES_FIRST:
         return 0, _CAUSES_FIRST.index(code)

@@ -6,15 +6,14 @@ from rlengine.arrays import Bools, Records
 from rlengine.learning.learner import Learner
 from rlengine.learning.rule import Target
 from rlengine.traces.diagnosis.finding import Mismatch
-from rlengine.traces.diagnosis.moves import sizes_of
+from rlengine.traces.diagnosis.moves import step_sizes
 from rlengine.traces.diagnosis.q_rule import RuleForQ
 from rlengine.traces.diagnosis.readings import Readings
 from rlengine.traces.diagnosis.tables import OwnTables
 from rlengine.traces.diagnosis.verdicts import OTHER_WEIGHTS, Diagnosis, mismatch_in_words
 from rlengine.traces.recordings.recording import Recording
+from rlengine.traces.stated import CREDIT_SETTINGS, leaves_open
 
-CREDIT_SETTINGS = ("trace_decay", "planning")
-"""The settings with which a step changes other entries than its own."""
 _FEWEST_WRONG_ROWS, _MANY_WRONG_ROWS = 5, 30
 _RECORD_IT = "Record the loop with `rl.record`, which sees every entry"
 
@@ -31,7 +30,7 @@ def excuse_for(mismatch: Mismatch, recording: Recording, stated: Learner, own: D
         )
     if stated.traits.target == Target.EXPECTATION and (own.verdict == "sound" or OTHER_WEIGHTS in own.summary):
         return f"{OTHER_WEIGHTS}. {where}"
-    is_open = any(name in stated.applicable and name not in stated.model_fields_set for name in CREDIT_SETTINGS)
+    is_open = any(leaves_open(stated, name) for name in CREDIT_SETTINGS)
     is_unexplained = not own.is_explained and _is_widespread(own.wrong, recording.steps)
     if is_open and is_unexplained and _may_hide_updates(recording, stated, row):
         return (
@@ -63,9 +62,8 @@ def _may_hide_updates(recording: Recording, stated: Learner, first_wrong: int) -
     is_judged, differs = rule.judge(readings)
     if is_judged.any() and not differs.any():  # Only ρ is wrong.
         return False
-    shows_both = recording.header.log and not recording.header.log.printing.q_is_summed
     by_own_delta = rule.moves(readings)._replace(error=readings.delta, error_slack=readings.delta_slack)
-    if shows_both and by_own_delta.made_by(rule.alpha, readings, "pair_visits").all():
+    if not recording.header.q_is_summed and by_own_delta.made_by(rule.alpha, readings, "pair_visits").all():
         return False  # Each entry stayed as it was from one visit to the next.
     if stated.traits.has_rho:  # Planning moves ρ, which every later row reads.
         return bool(readings.has_moved[:first_wrong].any())
@@ -75,7 +73,7 @@ def _may_hide_updates(recording: Recording, stated: Learner, first_wrong: int) -
 
 def _are_repeated_updates(readings: Readings, rule: RuleForQ) -> bool:
     """Whether each entry moved as by several updates towards one target, as when it is logged after the planning."""
-    moves, kept = rule.moves(readings), 1 - sizes_of(rule.alpha, readings.counts)
+    moves, kept = rule.moves(readings), 1 - step_sizes(rule.alpha, readings.counts)
     repeats = np.maximum(np.rint(np.log(np.maximum(1 - moves.sizes, 1e-16)) / np.log(kept)), 1)
     expected = (1 - kept**repeats) * moves.error
     return bool((np.abs(moves.moved - expected) <= moves.moved_slack + moves.error_slack).all())

@@ -17,24 +17,26 @@ _FEWEST_CHOICES = 20
 
 
 class Tally(NamedTuple):
-    """Some steps, from 0: whether each did a certain thing, and how likely a random choice would be to do it."""
+    """How often the agent made one kind of choice, such as its worst action, beside how often chance would."""
 
     steps: Ints
+    """The steps that count, from 0."""
     did: Bools
-    chance: Floats
+    probability: Floats
+    """For each of them, whether it made that choice, and how likely a random action was to be it."""
 
     @staticmethod
-    def of(counts: Bools, did: Bools, chance: Floats) -> "Tally":
-        return Tally(np.flatnonzero(counts), did[counts], chance[counts])
+    def of(counts: Bools, did: Bools, probability: Floats) -> "Tally":
+        return Tally(np.flatnonzero(counts), did[counts], probability[counts])
 
     def part(self, which: slice | Bools) -> "Tally":
-        return Tally(self.steps[which], self.did[which], self.chance[which])
+        return Tally(self.steps[which], self.did[which], self.probability[which])
 
     def since(self, step: int) -> "Tally":
         return self.part(slice(self.steps.searchsorted(step), None))
 
     def beginnings(self) -> Iterator["Tally"]:
-        """The first few, twice as many, and so on, since a schedule may do its work in any number of steps."""
+        """Yield the first few steps, twice as many, and so on, since ε may fall over any number of them."""
         for doublings in range((len(self.steps) // _FEWEST_CHOICES).bit_length()):
             yield self.part(slice(_FEWEST_CHOICES << doublings))
 
@@ -45,23 +47,23 @@ class Tally(NamedTuple):
     @property
     def rate(self) -> float:
         """The hits, as a multiple of what random choices would give. For choices that explore, it estimates ε."""
-        return self.hits / float(self.chance.sum()) if len(self.steps) else np.nan
+        return self.hits / float(self.probability.sum()) if len(self.steps) else np.nan
 
     def is_surely_above(self, rate: float) -> bool:
-        chance = min(rate * self.chance.mean(), 1) if len(self.steps) else 1
-        return bool(bdtrc(self.hits - 1, len(self.steps), chance) < _LEAST_LIKELY)
+        probability = min(rate * self.probability.mean(), 1) if len(self.steps) else 1
+        return bool(bdtrc(self.hits - 1, len(self.steps), probability) < _LEAST_LIKELY)
 
     def is_surely_below(self, rate: float) -> bool:
-        chance = min(rate * self.chance.mean(), 1) if len(self.steps) else 0
-        return bool(bdtr(self.hits, len(self.steps), chance) < _LEAST_LIKELY)
+        probability = min(rate * self.probability.mean(), 1) if len(self.steps) else 0
+        return bool(bdtr(self.hits, len(self.steps), probability) < _LEAST_LIKELY)
 
     def first_step(self) -> int:
-        """The first that did it, from 1."""
+        """Return the first step that made the choice, from 1."""
         return int(self.steps[self.did.argmax()]) + 1
 
 
 def findings_about_choices(recording: Recording) -> Iterator[Finding | None]:
-    """Each check's finding or None, the most telling first."""
+    """Yield each check's finding or None, the most important first."""
     if len(recording) < 2 * _FEWEST_CHOICES or not TableHistory.can_follow(recording):
         return
     history = TableHistory(recording)
@@ -109,9 +111,9 @@ def _prefers_worst(choices: Choices, halfway: int) -> Finding | None:
     # A fixed policy may favour an action that happens to be bad. Code that reads Q also does better than its habits:
     # where the worst action is an unusual one, or as it stops exploring.
     by_habit = Tally.of(choices.has_a_best, choices.is_worst, choices.worst_by_habit)
-    unusual = by_habit.part(by_habit.chance < 0.5)
+    unusual = by_habit.part(by_habit.probability < 0.5)
     # Code that takes the actions in turn takes the one that has learned least, but favours none.
-    has_favourites = by_habit.chance.sum() > 1.05 * worst.chance.sum()
+    has_favourites = by_habit.probability.sum() > 1.05 * worst.probability.sum()
     follows_q = bool(has_favourites) and (unusual.is_surely_above(1) or by_habit.since(halfway).is_surely_above(1))
     text = (
         f"Of {len(worst.steps):,} choices between actions of different value, it took the lowest Q in {worst.hits:,} "
@@ -126,8 +128,8 @@ def _prefers_worst(choices: Choices, halfway: int) -> Finding | None:
 
 def _favourite_at_ties(choices: Choices, actions: Ints) -> int:
     """The action that it takes when all are tied, or NONE if it seems to draw one."""
-    taken, chance = actions[choices.is_flat], 1 / choices.legal[choices.is_flat]
-    every = Tally(np.arange(len(taken)), np.ones(len(taken), bool), chance)
+    taken, probability = actions[choices.is_flat], 1 / choices.legal[choices.is_flat]
+    every = Tally(np.arange(len(taken)), np.ones(len(taken), bool), probability)
     for some in (every, *every.beginnings()) if len(taken) else ():
         favourite = int(np.bincount(taken[some.steps]).argmax())
         if some._replace(did=taken[some.steps] == favourite).is_surely_above(1.1):
@@ -178,9 +180,9 @@ def _exploration_ends_early(
         return None
     if has_fallen:
         # By the end it has made nine tenths of the random choices that it makes beyond its later rate.
-        excess = np.cumsum(exploring.did - late.rate * exploring.chance)[: -len(late.steps) or None]
+        excess = np.cumsum(exploring.did - late.rate * exploring.probability)[: -len(late.steps) or None]
         step = int(exploring.steps[np.argmax(excess >= 0.9 * excess.max())]) + 1
-        ends = recording.steps[:step]["terminated"] | recording.steps[:step]["truncated"]
+        ends = recording.episode_ends[:step]
         title = (
             f"Its exploring {'ends' if late.rate < 0.03 else 'dies down'} after about {float(f'{step:.2g}'):,.0f} steps"
         )
@@ -196,7 +198,7 @@ def _exploration_ends_early(
 
 
 def _what_is_missed(recording: Recording, history: TableHistory) -> str:
-    """Why it should still be exploring. Nothing, if it has tried most actions or its Q will lead it to them."""
+    """Say why it should still explore. The text is empty if it has tried most actions, or Q will lead it to them."""
     if not recording.steps["reward"].any():
         return "it has not found a reward"
     states = np.flatnonzero(history.visits.sum(axis=1) >= _FEWEST_CHOICES)

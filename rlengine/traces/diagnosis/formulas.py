@@ -4,7 +4,7 @@ from rlengine.learning.learner import Learner
 from rlengine.learning.schedules import Changing, Decay
 from rlengine.learning.wording import course_of
 from rlengine.numerals import significant
-from rlengine.traces.diagnosis.moves import Falling, StepSize
+from rlengine.traces.diagnosis.moves import StepSize, UnknownDecay
 from rlengine.traces.diagnosis.q_rule import RuleForQ
 from rlengine.traces.diagnosis.rho_rule import RuleForRho
 
@@ -41,7 +41,7 @@ def number(value: float) -> str:
 
 
 def size_in_words(size: StepSize) -> str:
-    if isinstance(size, Falling):
+    if isinstance(size, UnknownDecay):
         return f"{significant(size.start, 3)} at first, falling {_COUNTERS[size.counter]}"
     if isinstance(size, Decay) and not size.per:
         return f"{number(size.start)} at first and half that after {size.half_at:,.6g}"
@@ -54,7 +54,7 @@ def rules_in_words(rule: RuleForQ, for_rho: RuleForRho | None) -> str:
     """For example, "Your code sets Q to Q + 0.7·(r + 0.95·max Q(s′) − Q)."."""
     terms = [(rule.reward, "r"), (-rule.rho, "ρ"), (rule.gamma, _VALUES[rule.target]), (-rule.own, "Q")]
     error = " ".join(_term(weight, name) for weight, name in [*terms, (rule.constant, "")] if weight)
-    decays = isinstance(rule.alpha, Changing | Falling)
+    decays = isinstance(rule.alpha, Changing | UnknownDecay)
     move = f"{'α' if decays else size_in_words(rule.alpha)}·({error.removeprefix('+ ')})"
     text = f"Your code sets Q to {'Q + ' if rule.keeps else ''}{move}"
     text += f", where α is {size_in_words(rule.alpha)}." if decays else "."

@@ -1,16 +1,14 @@
 """Compare a recording's steps with what its task can do, in the way that a log's rows are compared."""
 
 import numpy as np
-import polars as pl
 
 from rlengine.arrays import NONE
-from rlengine.files.columns import ColumnMatch
 from rlengine.tasks.table import Table
 from rlengine.tasks.task import DEFAULT_MAX_SIZE
 from rlengine.traces.diagnosis.finding import Finding
-from rlengine.traces.findings import impossible_transitions
+from rlengine.traces.impossible_transitions import TITLE, impossible_transitions
 from rlengine.traces.loading import load_inputs
-from rlengine.traces.log import LOG_COLUMNS, REQUIRED, RESULTS, Log
+from rlengine.traces.recording_log import transitions_of
 from rlengine.traces.recordings.recording import Recording
 
 _FEWEST_ENDS_WITHOUT_RESET = 5
@@ -30,14 +28,17 @@ def impossible_step(recording: Recording) -> Finding | None:
         return None
     if outside := _outside_the_task(recording, task.table) or _never_reset(recording, task.table):
         return outside
-    inputs = load_inputs(_as_log(recording), recording.header.learner, task, 1, DEFAULT_MAX_SIZE)
+    # Durations and ends are compared only if the code has given any.
+    given = {"duration": (recording.steps["duration"] != 1).any(), "terminated": recording.steps["terminated"].any()}
+    transitions = transitions_of(recording, [name for name, is_given in given.items() if is_given])
+    inputs = load_inputs(transitions, recording.header.learner, task, 1, DEFAULT_MAX_SIZE)
     if finding := impossible_transitions(inputs, unit="step"):
         finding["text"] += f" {_CAUSE}"
     return finding
 
 
 def _outside_the_task(recording: Recording, table: Table) -> Finding | None:
-    """For a state that the task lacks, or an action that it does not allow."""
+    """Find a state that the task lacks, or an action that it does not allow."""
     steps, numbers = recording.steps, table.state_numbers(recording.states)
     state, next_state = numbers[steps["state"]], numbers[steps["next_state"]]
     pair = table.pair_numbers(state, table.action_numbers(recording.actions)[steps["action"]])
@@ -55,12 +56,11 @@ def _outside_the_task(recording: Recording, table: Table) -> Finding | None:
         action, is_fault = recording.actions[steps["action"][at]], False
         what = f"{action!r} is not legal in {here!r}. Choose among the legal actions, and take the maximum over those."
     text = f"{len(wrong):,} of its {len(steps):,} steps are outside the task. In step {at + 1:,}, {what}"
-    title = "The task cannot make one of its transitions"
-    return {"code": "impossible-transition", "title": title, "text": text, "fault": is_fault, "step": at + 1}
+    return {"code": "impossible-transition", "title": TITLE, "text": text, "fault": is_fault, "step": at + 1}
 
 
 def _never_reset(recording: Recording, table: Table) -> Finding | None:
-    """For a loop that goes on from where its episodes end, though none can begin there."""
+    """Find a loop that goes on from where its episodes end, though none can begin there."""
     steps = recording.steps
     ends = np.flatnonzero(steps["terminated"][:-1])
     following = steps["state"][ends + 1]
@@ -74,29 +74,3 @@ def _never_reset(recording: Recording, table: Table) -> Finding | None:
     )
     title, step = "It steps on after the episode has ended", int(stays[0]) + 2
     return {"code": "impossible-transition", "title": title, "text": text, "fault": True, "step": step}
-
-
-def _as_log(recording: Recording) -> Log:
-    """A log with no results. Durations and ends count as its columns only if the code has given any."""
-    steps, count = recording.steps, len(recording)
-    given = {"duration": (steps["duration"] != 1).any(), "terminated": steps["terminated"].any()}
-    headings = (*REQUIRED, "truncated", *(name for name, is_given in given.items() if is_given))
-    places = {name: place for place, name in enumerate(headings)}
-    return Log(
-        states=tuple(recording.states),
-        actions=tuple(recording.actions),
-        state=steps["state"].astype(np.int64),
-        action=steps["action"].astype(np.int64),
-        next_state=steps["next_state"].astype(np.int64),
-        restart_state=np.full(count, NONE),
-        next_action=np.full(count, NONE),
-        reward=steps["reward"].copy(),
-        duration=steps["duration"].copy(),
-        terminated=steps["terminated"].copy(),
-        truncated=steps["truncated"] & ~steps["terminated"],
-        by_hand=np.zeros(count, bool),
-        found=np.zeros((len(RESULTS), count)),
-        print_error=np.full((len(RESULTS), count), np.inf),
-        numerals=pl.DataFrame(),
-        match=ColumnMatch(LOG_COLUMNS, headings, places, frozenset(), ((),) * len(headings)),
-    )

@@ -10,16 +10,15 @@ from rlengine.traces.diagnosis.accounts import Account, account_for, with_implie
 from rlengine.traces.diagnosis.excuses import excuse_for
 from rlengine.traces.diagnosis.finding import FittedRule
 from rlengine.traces.diagnosis.formulas import learner_in_words
-from rlengine.traces.diagnosis.moves import first_of
+from rlengine.traces.diagnosis.interpretation import Interpretation
+from rlengine.traces.diagnosis.moves import initial_size
 from rlengine.traces.diagnosis.q_fitting import ANY_CHANGES
 from rlengine.traces.diagnosis.q_rule import RuleForQ
 from rlengine.traces.diagnosis.readings import MOST_ENTRIES, Readings
-from rlengine.traces.diagnosis.table_reading import TableReading
 from rlengine.traces.diagnosis.tables import OwnTables
 from rlengine.traces.diagnosis.unseen import (
     verdict_on_unseen,
     verdict_without_traces,
-    what_is_unseen,
     without_the_unseen,
 )
 from rlengine.traces.diagnosis.verdicts import (
@@ -32,6 +31,7 @@ from rlengine.traces.diagnosis.verdicts import (
     verdict_without_account,
 )
 from rlengine.traces.recordings.recording import Recording
+from rlengine.traces.stated import has_stated, has_stated_alpha_and_gamma, what_is_unseen
 
 
 @np.errstate(all="ignore")  # Wrong code often overflows.
@@ -39,25 +39,24 @@ def judge_updates(recording: Recording, most_changes: int = ANY_CHANGES) -> Diag
     """The diagnosis of the updates alone. `most_changes` is how many mistakes at once are looked for."""
     log, stated = recording.header.log, recording.header.learner
     if stated and what_is_unseen(stated):
-        simpler = recording.up_to()
-        simpler.header = recording.header.model_copy(update={"learner": without_the_unseen(stated)})
+        simpler = recording.with_header(learner=without_the_unseen(stated))
         return verdict_on_unseen(recording, stated, _judge_table(simpler, most_changes=0))
     if log is None:
         return _judge_table(recording, most_changes)
     if (replayed := log.replayed) is None:
         # A table that was summed with a guessed α can prove no mistake, so none is looked for.
-        is_guessed = log.printing.q_is_summed and not (stated and "alpha" in stated.model_fields_set)
+        is_guessed = recording.header.q_is_summed and not has_stated(stated, "alpha")
         judged = _judge_table(recording, 0 if is_guessed else most_changes)
         if log.doubt and judged.verdict == "sound":
             return replace(judged, verdict="undecided", summary=f"No verdict: {log.doubt}")
         return judged
-    if stated and replayed.first_mismatch:
+    if stated and (mismatch := replayed.first_mismatch):
         own = _judge_table(recording, most_changes)
-        if own.verdict != "faulty" and any(each["step"] == replayed.first_mismatch["row"] for each in own.findings):
+        if own.verdict != "faulty" and any(each["step"] == mismatch["row"] for each in own.findings):
             return own  # The row that differs is one that a hint accounts for.
-        if not replayed.cause and (excuse := excuse_for(replayed.first_mismatch, recording, stated, own)):
+        if not replayed.cause and (excuse := excuse_for(mismatch, recording, stated, own)):
             return undecided(recording, excuse)
-        return verdict_with_replay(own, replayed, replayed.first_mismatch, stated)
+        return verdict_with_replay(own, replayed, mismatch, stated)
     none_wrong = np.zeros(len(recording), bool)
     if stated and replayed.verdict == "sound":
         fitted = FittedRule(text=learner_in_words(stated), terms=RuleForQ.of(stated).terms)
@@ -66,10 +65,11 @@ def judge_updates(recording: Recording, most_changes: int = ANY_CHANGES) -> Diag
 
 
 def _judge_table(recording: Recording, most_changes: int) -> Diagnosis:
+    """Judge the updates by the recorded table alone, whatever a log's replay has shown."""
     header = recording.header
     if not len(recording):
         return undecided(recording, "there are no steps yet")
-    if len(recording.states) * len(recording.actions) > MOST_ENTRIES:
+    if recording.entry_count > MOST_ENTRIES:
         return undecided(recording, f"the table has more than {MOST_ENTRIES:,} entries")
     if header.q_type is None:
         lacks = "the log shows only ρ, so state the learner" if header.log else "Q is not recorded; pass it as `q`"
@@ -103,15 +103,17 @@ def _judge_table(recording: Recording, most_changes: int) -> Diagnosis:
     if header.q_type == "integer" and judged.verdict != "sound" and all(f["code"] != "q-rounded" for f in findings):
         findings.append(rounded(0, step=1))
     is_faulty = any(finding["fault"] for finding in findings)
-    if tables.sets_q_at_ends and not is_faulty and not (judged.judged_as and first_of(judged.judged_as.alpha) == 1):
+    if tables.sets_q_at_ends and not is_faulty and not (judged.judged_as and initial_size(judged.judged_as.alpha) == 1):
         findings.append(tables.sets_q_at_ends)
     if is_faulty and judged.verdict == "sound":
         judged = replace(judged, is_explained=True)
     return replace(judged, findings=findings, verdict="faulty" if is_faulty else judged.verdict)
 
 
-def _best_account(tables: OwnTables, stated: Learner | None, most_changes: int) -> tuple[Account, TableReading] | None:
-    """The first reading of the table under which every step is accounted for, or else the best plain one."""
+def _best_account(
+    tables: OwnTables, stated: Learner | None, most_changes: int
+) -> tuple[Account, Interpretation] | None:
+    """Find the first interpretation under which every step is accounted for, or else the best plain one."""
     partial = []
     for table in _with_rho(tables, stated):
         account = account_for(table.readings, stated, min(table.most_changes, most_changes))
@@ -119,7 +121,7 @@ def _best_account(tables: OwnTables, stated: Learner | None, most_changes: int) 
             return account, table
         if account and table.is_plain:
             partial.append((account, table))
-    return min(partial, key=lambda each: _left(each[0]), default=None)
+    return min(partial, key=lambda each: _steps_not_accounted_for(each[0]), default=None)
 
 
 def _account_of_moves(readings: Readings, stated: Learner | None) -> Account | None:
@@ -129,21 +131,21 @@ def _account_of_moves(readings: Readings, stated: Learner | None) -> Account | N
     return account_for(readings._replace(is_shown=readings.has_moved), stated, most_changes=0)
 
 
-def _left(account: Account) -> int:
-    """How many steps it does not account for. Fewer may only mean that fewer could be judged."""
+def _steps_not_accounted_for(account: Account) -> int:
+    """Steps that could not be judged count too, or an account that judges nothing would look best."""
     fit = account.fit or account.meant
     return int(np.count_nonzero(fit.differs | ~fit.is_judged))
 
 
-def _with_rho(tables: OwnTables, stated: Learner | None) -> Iterator[TableReading]:
-    """The readings of the table. Where the learner's ρ is not recorded, it is what the updates imply, or else 0."""
+def _with_rho(tables: OwnTables, stated: Learner | None) -> Iterator[Interpretation]:
+    """Yield the table's interpretations. A ρ that was not recorded is taken as the updates imply it, and then as 0."""
     if not (stated and stated.traits.has_rho and np.isnan(tables.as_recorded.rho_after).all()):
-        yield from tables.readings()
+        yield from tables.interpretations()
         return
-    if not {"alpha", *(["gamma"] if stated.traits.discounts else [])} <= stated.model_fields_set:
+    if not has_stated_alpha_and_gamma(stated):
         return
-    for table in tables.readings():
-        if first_of(stated.alpha) and table.is_plain:
+    for table in tables.interpretations():
+        if initial_size(stated.alpha) and table.is_plain:
             yield table._replace(readings=with_implied_rho(table.readings, stated), most_changes=0)
         zeros = np.zeros(len(table.readings.q))
         yield table._replace(readings=table.readings._replace(rho=zeros, rho_after=zeros), most_changes=1)

@@ -14,10 +14,12 @@ from rlengine.learning.learner import Learner
 from rlengine.pauses import pause
 from rlengine.traces.diagnosis.finding import Finding
 from rlengine.traces.diagnosis.formulas import number
-from rlengine.traces.diagnosis.moves import shortest_near, sizes_of
+from rlengine.traces.diagnosis.moves import shortest_decimal, step_sizes
 from rlengine.traces.diagnosis.readings import Counts, Readings
 from rlengine.traces.diagnosis.verdicts import Diagnosis
+from rlengine.traces.episodes import episode_numbers
 from rlengine.traces.recordings.recording import Recording
+from rlengine.traces.stated import has_stated
 
 _CLOSE, _FEWEST_CLEAR, _STEPS_BETWEEN_PAUSES = 1e-4, 3, 50_000
 
@@ -47,23 +49,23 @@ class OwnTraces:
     """The first step, from 1, that uses a trace; and the first that uses one from before the end of an episode."""
 
     def allowed_for(self, readings: Readings) -> Readings:
-        """The readings with each step's own update as it would be with a trace of 1."""
+        """Return the readings with each step's own update scaled back to a trace of 1, and a slack to match."""
         moved, accumulates = readings.q_after - readings.q, self.largest_own > 1
         half_range = np.where(accumulates, moved * (1 - 1 / self.largest_own) / 2, 0.0)
         return readings._replace(
             q_after=readings.q_after - half_range,
             after_slack=readings.after_slack + np.abs(half_range),
             # R-learning's gate and its recomputed errors read those states after the update.
-            rival=np.where(self.moves_neighbours | accumulates, np.nan, readings.rival),
+            best_other=np.where(self.moves_neighbours | accumulates, np.nan, readings.best_other),
         )
 
     def added_to(self, judged: Diagnosis, stated: Learner | None) -> Diagnosis:
-        """A diagnosis of each step's own entry, with what the traces show."""
+        """Add what the traces show to `judged`, which is the diagnosis of each step's own entry."""
         if (learner := judged.judged_as) is None:
             return judged
         gamma = learner.gamma if learner.traits.discounts else 1.0
-        if stated is None or "trace_decay" not in stated.model_fields_set:
-            trace_decay = min(shortest_near(self.fading / gamma, _CLOSE / 10), 1.0) if gamma else 0.0
+        if not has_stated(stated, "trace_decay"):
+            trace_decay = min(shortest_decimal(self.fading / gamma, _CLOSE / 10), 1.0) if gamma else 0.0
             learner = learner.model_copy(update={"trace_decay": trace_decay})
         fitted, findings = judged.fitted, list(judged.findings)
         if fitted:
@@ -95,24 +97,24 @@ def find_traces(recording: Recording, readings: Readings, is_stray: Bools) -> Ow
     shares = traced.moved / (readings.q_after - readings.q)[at] / np.exp(timing[visited_at])
     is_clear = (at == visited_at + 1) & (np.abs(traced.moved) * _CLOSE > traced.slack)
     is_first = is_clear & (earlier[at] < 0) & (earlier[visited_at] < 0)
-    telling = shares[is_first if np.count_nonzero(is_first) >= _FEWEST_CLEAR else is_clear]
+    informative = shares[is_first if np.count_nonzero(is_first) >= _FEWEST_CLEAR else is_clear]
     fadings = [gamma * stated.trace_decay] if stated else []
-    if len(telling) >= _FEWEST_CLEAR:
-        fadings.append(shortest_near(float(np.median(telling)), _CLOSE / 100))
+    if len(informative) >= _FEWEST_CLEAR:
+        fadings.append(shortest_decimal(float(np.median(informative)), _CLOSE / 100))
 
     for accumulates in (False, True):
         for fading in (each for each in fadings if 0 < each <= 1):
             faded = np.append(0.0, np.cumsum(np.log(fading) + timing))  # The logarithm of all fading before each step.
             largest = _accumulated(earlier, faded) if accumulates else np.ones(len(earlier))
             if _are_traced(traced, readings, faded, largest, stated):
-                ends: Ints = np.cumsum(readings.terminated) - readings.terminated
+                ends = episode_numbers(readings.terminated)
                 after_end = next((int(step) + 1 for step in at[ends[at] != ends[visited_at]]), None)
                 return OwnTraces(fading, largest, _moves_neighbours(recording, traced), int(at[0]) + 1, after_end)
     return None
 
 
 def _traced_writes(recording: Recording, readings: Readings, is_stray: Bools) -> TracedWrites | None:
-    """None if there are none, or if one goes to an entry that has not been tried."""
+    """Return the stray writes. Return None if there are none, or if one goes to an untried entry, as no trace can."""
     writes, count = recording.writes, len(recording)
     pairs = writes["state"].astype(np.int64) * len(recording.actions) + writes["action"]
     order, before = np.argsort(pairs, kind="stable"), np.full(len(writes), recording.header.default_q)
@@ -152,15 +154,15 @@ def _accumulated(earlier: Ints, faded: Floats) -> Floats:
 def _are_traced(
     traced: TracedWrites, readings: Readings, faded: Floats, largest: Floats, stated: Learner | None
 ) -> bool:
-    """Whether each write is in proportion to its step's own update, as its trace is to that of the step's entry."""
+    """Whether each write equals its step's own update, times the ratio of the two entries' traces."""
     pause()
     at, visited_at, counts = traced.at, traced.visited_at, readings.counts
     trace, own = np.exp(faded[at] - faded[visited_at]), (readings.q_after - readings.q)[at]
     least, most = trace / largest[at], trace * largest[visited_at]
-    if stated and "alpha" in stated.model_fields_set:
+    if stated and has_stated(stated, "alpha"):
         # Where α counts visits, code may use the step's α for all entries, or the α of each.
         visits = (counts.visit[at], counts.visit[visited_at], counts.visit[visited_at] + 1)
-        sizes = np.array([sizes_of(stated.alpha, Counts(at, counts.episode[at], each)) for each in visits])
+        sizes = np.array([step_sizes(stated.alpha, Counts(at, counts.episode[at], each)) for each in visits])
         least, most = least * sizes.min(axis=0) / sizes[0], most * sizes.max(axis=0) / sizes[0]
     slack = traced.slack + most * (_CLOSE * np.abs(own) + 2 * readings.rounding[at] * np.abs(readings.q[at]))
     along = np.where(own == 0, np.abs(traced.moved), traced.moved * np.sign(own))

@@ -17,10 +17,10 @@ from rlengine.traces.diagnosis.moves import (
     COUNTERS,
     TOLERANCES,
     Counter,
-    Falling,
-    first_of,
-    shortest_near,
-    sizes_of,
+    UnknownDecay,
+    initial_size,
+    shortest_decimal,
+    step_sizes,
 )
 from rlengine.traces.diagnosis.q_rule import RuleForQ, TargetName
 from rlengine.traces.diagnosis.readings import Readings
@@ -40,7 +40,7 @@ class QFit(NamedTuple):
     rule: RuleForQ
     is_judged: Bools
     differs: Bools
-    is_telling: Bools
+    is_informative: Bools
     """The judged steps on which Q moved, or by this rule should have."""
 
     @staticmethod
@@ -50,12 +50,14 @@ class QFit(NamedTuple):
 
     @property
     def share(self) -> float:
-        """The share of the telling steps that it accounts for; 0 if there are none."""
-        telling = np.count_nonzero(self.is_telling)
-        return 1 - np.count_nonzero(self.differs) / telling if telling else 0.0
+        """The share of the informative steps that it accounts for; 0 if there are none."""
+        informative = np.count_nonzero(self.is_informative)
+        return 1 - np.count_nonzero(self.differs) / informative if informative else 0.0
 
 
 class _Form(NamedTuple):
+    """A rule whose `free` numbers are still to be estimated. With `falls_by`, α falls with that count."""
+
     changes: float
     """How far it is from the meant rule. A setting that was not stated counts for little."""
     rule: RuleForQ
@@ -97,10 +99,12 @@ def _first_sample(readings: Readings) -> Ints:
 
 
 def _spread(steps: Ints, count: int) -> Ints:
+    """Return at most `count` of the steps, evenly spaced."""
     return steps[:: 1 + len(steps) // count]
 
 
 def _search(sample: Readings, meant: RuleForQ, unstated: Collection[str], most_changes: int) -> QFit | None:
+    """Return the first form that accounts for the whole sample, or else the one that comes nearest."""
     best, moved = None, sample.has_moved
     distinct_moves = len(np.unique(np.stack([sample.q, sample.q_after, sample.reward])[:, moved], axis=1).T)
     for form in sorted(_forms(sample, meant, unstated), key=lambda form: form.changes) if len(moved) else ():
@@ -120,6 +124,7 @@ def _search(sample: Readings, meant: RuleForQ, unstated: Collection[str], most_c
 
 
 def _forms(sample: Readings, meant: RuleForQ, unstated: Collection[str]) -> Iterator[_Form]:
+    """Yield the meant rule with up to two other choices. The more it has of those, the fewer numbers are free."""
     always = tuple(name for name in ("alpha", "gamma") if name in unstated)
     optional = [name for name in ("alpha", "gamma", "own", "reward") if name not in always]
     choices = list(_other_choices(sample, meant, unstated))
@@ -169,7 +174,7 @@ def _other_choices(
 
 
 def _estimates(sample: Readings, form: _Form) -> Iterator[RuleForQ]:
-    """The form with its free numbers filled in: with as few digits as may do first, and then with more."""
+    """Yield the form with its free numbers estimated, rounded first to few digits and then to more."""
     if not form.free:
         yield form.rule
         return
@@ -181,19 +186,19 @@ def _estimates(sample: Readings, form: _Form) -> Iterator[RuleForQ]:
         rule = rule and _regressed(sample, form._replace(rule=rule), is_rough=not is_linear)
     if rule is None or ("epsilon" in form.free and not _LEAST_EPSILON < (rule.epsilon or 0) < 1 + _LEAST_EPSILON):
         return
-    if "own" in form.free and rule.keeps and not form.falls_by and first_of(rule.alpha) * rule.own > 1.01:
+    if "own" in form.free and rule.keeps and not form.falls_by and initial_size(rule.alpha) * rule.own > 1.01:
         # A negative weight for the old entry reads more simply as an assignment.
-        rule = rule._replace(keeps=0.0, own=rule.own - 1 / first_of(rule.alpha))
+        rule = rule._replace(keeps=0.0, own=rule.own - 1 / initial_size(rule.alpha))
     tried = set()
     for tolerance in TOLERANCES:
         weights: dict[str, Any] = {
-            name: shortest_near(getattr(rule, name), tolerance / 2) for name in form.free if name != "alpha"
+            name: shortest_decimal(getattr(rule, name), tolerance / 2) for name in form.free if name != "alpha"
         }
         if weights.get("epsilon") == 0:  # That would be the maximum.
             continue
         if "alpha" in form.free and not form.falls_by:
-            alpha = first_of(rule.alpha)
-            weights["alpha"] = shortest_near(alpha, tolerance * abs(alpha))
+            alpha = initial_size(rule.alpha)
+            weights["alpha"] = shortest_decimal(alpha, tolerance * abs(alpha))
         if (numbers := tuple(weights.values())) not in tried:
             tried.add(numbers)
             short = rule._replace(**weights)
@@ -202,8 +207,8 @@ def _estimates(sample: Readings, form: _Form) -> Iterator[RuleForQ]:
 
 def _with_first_alpha(rule: RuleForQ, sample: Readings, counter: Counter) -> RuleForQ:
     moves = rule.moves(sample)
-    start = float(moves.sizes[moves.tells_size].max(initial=0.0))
-    return rule._replace(alpha=Falling(counter, shortest_near(start, 1e-4 * start)))
+    start = float(moves.sizes[moves.shows_step_size].max(initial=0.0))
+    return rule._replace(alpha=UnknownDecay(counter, shortest_decimal(start, 1e-4 * start)))
 
 
 def _regressed(sample: Readings, form: _Form, *, is_rough: bool) -> RuleForQ | None:
@@ -241,7 +246,7 @@ def _regressed(sample: Readings, form: _Form, *, is_rough: bool) -> RuleForQ | N
             return None
         rule, solved = rule._replace(alpha=float(solved[0])), solved[1:] / solved[0]
     else:
-        alpha = sizes_of(rule.alpha, sample.only(usable).counts)
+        alpha = step_sizes(rule.alpha, sample.only(usable).counts)
         solved = _robust_solution(alpha * columns, moved - alpha * error, np.abs(moved), is_rough)
     if solved is None or not np.isfinite(solved).all():
         return None
@@ -249,7 +254,7 @@ def _regressed(sample: Readings, form: _Form, *, is_rough: bool) -> RuleForQ | N
 
 
 def _robust_solution(columns: Floats, goal: Floats, size: Floats, is_rough: bool) -> Floats | None:
-    """The weights of the columns whose sum is nearest to `goal` on most steps, whatever the others do.
+    """Regress `goal` on the columns by iteratively reweighted least squares, so that outliers count for little.
 
     None if the columns cannot be told apart, or if what is left over is not small beside `size`.
     """

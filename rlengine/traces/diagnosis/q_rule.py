@@ -8,7 +8,7 @@ from rlengine.arrays import Bools, Floats
 from rlengine.learning.learner import Learner
 from rlengine.learning.rule import Target
 from rlengine.pauses import pause
-from rlengine.traces.diagnosis.moves import Moves, StepSize, first_of, sizes_of
+from rlengine.traces.diagnosis.moves import Moves, StepSize, initial_size, step_sizes
 from rlengine.traces.diagnosis.readings import Readings
 
 TargetName: TypeAlias = Literal[
@@ -56,7 +56,7 @@ class RuleForQ(NamedTuple):
     @property
     def terms(self) -> dict[str, float]:
         """The entry after an update that lasts 1 and ends no episode, as a weighted sum. A decaying α is its first."""
-        alpha, target = first_of(self.alpha), "next_value" if self.target == "next_tried" else self.target
+        alpha, target = initial_size(self.alpha), "next_value" if self.target == "next_tried" else self.target
         terms = {"q": self.keeps - alpha * self.own, "reward": alpha * self.reward, "next_value": 0.0, "own_value": 0.0}
         terms |= {"rho": -alpha * self.rho, "constant": alpha * self.constant, target: alpha * self.gamma}
         return {name: float(f"{weight:.12g}") + 0.0 for name, weight in terms.items()}
@@ -95,7 +95,7 @@ class RuleForQ(NamedTuple):
 
     def _implied_value(self, readings: Readings) -> Floats:
         """The V(s′) with which this rule would make each update."""
-        delta = (readings.q_after - self.keeps * readings.q) / sizes_of(self.alpha, readings.counts)
+        delta = (readings.q_after - self.keeps * readings.q) / step_sizes(self.alpha, readings.counts)
         return (delta - self.delta(readings, np.zeros(len(delta)))) / self.discount(readings)
 
     def surplus(self, readings: Readings) -> Floats:
@@ -107,6 +107,7 @@ class RuleForQ(NamedTuple):
         return self.surplus(readings) + self.discount(readings) * value - self.own * readings.q + self.constant
 
     def moves(self, readings: Readings) -> Moves:
+        """Return how far each entry moved, beside this rule's δ."""
         value, tau, q = self.value(readings), self.tau(readings), np.abs(readings.q)
         ahead, rho = np.abs(self.discount(readings) * value), np.abs(readings.rho) if self.rho else 0.0
         slack = readings.rounding * (np.abs(readings.reward) + rho * tau + ahead + q) + readings.reward_slack

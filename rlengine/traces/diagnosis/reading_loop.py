@@ -7,7 +7,7 @@ from rlengine.arrays import NONE, Floats, Ints, Records
 from rlengine.compiled import compiled, inlined
 
 COLUMNS = (
-    *("q", "q_after", "rival", "pair_visits", "state_visits"),
+    *("q", "q_after", "best_other", "pair_visits", "state_visits"),
     *("next_value", "next_tried", "next_least", "next_argmax", "next_same", "next_taken"),
     *("restart_value", "restart_taken", "next_mean"),
 )
@@ -42,12 +42,12 @@ def read_steps(
         state, action = step.state, step.action
         done = _make_writes(table, writes, effects, done, 2 * (at + 1))
 
-        rival, state_visits = -math.inf, 0
+        best_other, state_visits = -math.inf, 0
         for other in range(table.q.shape[1]):
             state_visits += table.visits[state, other]
             if other != action:
-                rival = _larger(rival, table.q[state, other])
-        noted[0, at], noted[2, at] = table.q[state, action], rival
+                best_other = _larger(best_other, table.q[state, other])
+        noted[0, at], noted[2, at] = table.q[state, action], best_other
         noted[3, at], noted[4, at] = table.visits[state, action], state_visits
         noted[5, at], noted[6, at], noted[7, at], noted[8, at] = _summary_of_row(table, step.next_state)
         noted[9, at] = _entry(table, step.next_state, action)

@@ -7,7 +7,7 @@ import numpy as np
 from rlengine.arrays import NONE, Bools, Floats, Ints, Records
 from rlengine.pauses import pause
 from rlengine.traces.diagnosis.reading_loop import COLUMNS, OwnTable, read_steps
-from rlengine.traces.episodes import at_time_limit, jumps
+from rlengine.traces.episodes import at_time_limit, episode_numbers, jumps
 from rlengine.traces.recordings.log_notes import Precision, Printing
 from rlengine.traces.recordings.recording import Recording
 from rlengine.traces.tolerance import ONE_UPDATE
@@ -28,11 +28,14 @@ class Counts(NamedTuple):
 
 
 class Readings(NamedTuple):
-    """One item for each step. Entries are from before the step's update, and NaN is what is not known."""
+    """All that an update could have read, with one item for each step. NaN is what is not known.
+
+    Entries of Q are from before the step's update, except `q_after`.
+    """
 
     step: Ints
     episode: Ints
-    """Both are from 0."""
+    """The numbers of the step and of its episode, both from 0."""
     is_shown: Bools
     """Whether the recording shows this step's update."""
     pair: Ints
@@ -47,7 +50,7 @@ class Readings(NamedTuple):
     """Whether the next state, and the state in which the next episode begins, is the step's own."""
     q: Floats
     q_after: Floats
-    rival: Floats
+    best_other: Floats
     """The largest Q of the state's other actions."""
     pair_visits: Floats
     state_visits: Floats
@@ -82,7 +85,7 @@ class Readings(NamedTuple):
 
     @property
     def own_value(self) -> Floats:
-        return np.maximum(self.q, self.rival)
+        return np.maximum(self.q, self.best_other)
 
     @property
     def has_moved(self) -> Bools:
@@ -90,7 +93,7 @@ class Readings(NamedTuple):
         return moved
 
     def as_exact(self) -> "Readings":
-        """With no slack for the entries."""
+        """Return the same with no slack for the entries."""
         return self._replace(table_slack=np.zeros(len(self.q)), after_slack=np.zeros(len(self.q)))
 
     def only(self, steps: Ints | slice) -> "Readings":
@@ -99,7 +102,7 @@ class Readings(NamedTuple):
 
 def read_table(recording: Recording, writes: Records, start: float | Floats) -> tuple[Readings, Ints]:
     """Follow a table that begins as `start` through these writes. Also returns what each write did to its entry."""
-    steps, header, shape = recording.steps, recording.header, (len(recording.states), len(recording.actions))
+    steps, header, shape = recording.steps, recording.header, recording.shape
     table = OwnTable(
         q=np.full(shape, start),
         unlearned=np.full(shape, np.nan),
@@ -115,7 +118,7 @@ def read_table(recording: Recording, writes: Records, start: float | Floats) -> 
         done = read_steps(table, steps, writes, noted, effects, first, min(first + at_once, count), done)
 
     read = dict(zip(COLUMNS, noted, strict=True))
-    ends = steps["terminated"] | steps["truncated"]
+    ends = recording.episode_ends
     ends |= at_time_limit(ends, header.learner.time_limit if header.learner else None)
     truncated = ends & ~steps["terminated"]
     ends |= jumps(steps["state"], steps["next_state"])
@@ -127,10 +130,14 @@ def read_table(recording: Recording, writes: Records, start: float | Floats) -> 
     printing = header.log.printing if header.log else Printing()
     rounding, smallest = _FLOAT16_ROUNDING if header.q_type == "float16" else _USUAL_ROUNDING
     q_slack = _slack(printing.q_after, read["q"], read["q_after"], read["next_value"], least=smallest)
+    # A table that is summed from printed values of δ gathers their errors, which partly cancel.
+    table_slack = (
+        q_slack * 2 * np.sqrt(1 + np.maximum.accumulate(read["pair_visits"])) if header.q_is_summed else q_slack
+    )
     pause()
     readings = Readings(
         step=np.arange(count),
-        episode=np.cumsum(ends) - ends,
+        episode=episode_numbers(ends),
         is_shown=np.ones(count, bool),
         pair=steps["state"].astype(np.int64) * shape[1] + steps["action"],
         next_state=steps["next_state"],
@@ -145,10 +152,7 @@ def read_table(recording: Recording, writes: Records, start: float | Floats) -> 
         rho_after=rho_after,
         delta=steps["delta"].copy(),
         rounding=np.broadcast_to(rounding, count),
-        # A table that is summed from printed values of δ gathers their errors, which partly cancel.
-        table_slack=q_slack * 2 * np.sqrt(1 + np.maximum.accumulate(read["pair_visits"]))
-        if printing.q_is_summed
-        else q_slack,
+        table_slack=table_slack,
         after_slack=q_slack,
         rho_slack=_slack(printing.rho_after, rho, rho_after),
         delta_slack=_slack(printing.delta, steps["delta"]),

@@ -10,7 +10,7 @@ from rlengine.arrays import Bools, Floats
 from rlengine.learning.learner import Learner
 from rlengine.learning.schedules import Changing
 from rlengine.pauses import pause
-from rlengine.traces.diagnosis.moves import TOLERANCES, Falling, Moves, StepSize, shortest_near, sizes_of
+from rlengine.traces.diagnosis.moves import TOLERANCES, Moves, StepSize, UnknownDecay, shortest_decimal, step_sizes
 from rlengine.traces.diagnosis.q_rule import LARGEST, RuleForQ
 from rlengine.traces.diagnosis.readings import Readings
 
@@ -24,7 +24,7 @@ class RuleForRho(NamedTuple):
 
     beta: StepSize
     follows_alpha: bool
-    """Then `beta` is η, and β = ηα."""
+    """If true, `beta` holds η, and the step size is ηα."""
     error: ErrorName
     gate: GateName
     made_with: RuleForQ
@@ -32,7 +32,7 @@ class RuleForRho(NamedTuple):
 
     @staticmethod
     def of(learner: Learner, q_rule: RuleForQ) -> "RuleForRho":
-        """RVI Q's ρ moves by a fixed share of each change to Q, or to one entry. That share has to be fitted."""
+        """Return the learner's rule. RVI Q's ρ counts as moving by a share of each change to Q, to be fitted."""
         traits, scale = learner.traits, learner.fixed_time_scale
         if not traits.learns_rho and learner.reference == "max":
             return RuleForRho(1.0, False, "reused", "largest", q_rule)
@@ -47,11 +47,12 @@ class RuleForRho(NamedTuple):
         return RuleForRho(size, learner.eta is not None, learner.rho_error, gate, q_rule)
 
     def moves(self, readings: Readings) -> Moves:
+        """Return how far ρ moved on each step, beside this rule's error."""
         rule, of_q = self.made_with, self.made_with.moves(readings)
         error = of_q.error if self.error == "reused" else rule.surplus(readings)
         slack = of_q.error_slack + readings.after_slack + readings.rounding * np.abs(readings.q_after)
         if self.error.startswith("recomputed"):
-            value, own_value = rule.value(readings), np.maximum(readings.q_after, readings.rival)
+            value, own_value = rule.value(readings), np.maximum(readings.q_after, readings.best_other)
             if self.error == "recomputed" and rule.target != "next_taken":
                 reads_restart = readings.restarts_here & (rule.after_end == "restart-state")
                 is_own = np.where(rule.ends(readings), reads_restart, readings.stays) | (rule.target == "own_value")
@@ -62,7 +63,7 @@ class RuleForRho(NamedTuple):
         elif self.follows_alpha and self.error == "reused":
             error, slack = np.where(np.isnan(error), np.nan, of_q.moved), of_q.moved_slack + slack
         elif self.follows_alpha:
-            error = error * sizes_of(rule.alpha, readings.counts)
+            error = error * step_sizes(rule.alpha, readings.counts)
         moved_slack = 2 * readings.rho_slack + readings.rounding * np.abs(readings.rho) + 1e-37
         return Moves(readings.rho_after - readings.rho, moved_slack, error, slack)
 
@@ -73,25 +74,25 @@ class RuleForRho(NamedTuple):
         is_judged = readings.is_shown & np.isfinite(moves.error + readings.rho) & ~np.isnan(readings.rho_after)
         is_finite = np.isfinite(moves.moved + moves.error_slack)
         is_judged &= is_finite | (np.abs(readings.rho) + np.abs(readings.q_after) < LARGEST)
-        stands = np.abs(moves.moved) <= moves.moved_slack
-        is_moved_so = self._is_moved_so(moves, readings, is_judged & ~stands)
-        may_open, may_shut = self._gate(readings, is_judged & ~stands)
-        return is_judged, is_judged & ~((may_open & is_moved_so) | (may_shut & stands))
+        is_unchanged = np.abs(moves.moved) <= moves.moved_slack
+        is_moved_by_beta = self._is_moved_by_beta(moves, readings, is_judged & ~is_unchanged)
+        may_open, may_shut = self._gate(readings, is_judged & ~is_unchanged)
+        return is_judged, is_judged & ~((may_open & is_moved_by_beta) | (may_shut & is_unchanged))
 
     def expected(self, readings: Readings) -> Floats:
-        """ρ after each step."""
+        """Return what ρ would be after each step, by this rule."""
         moves = self.moves(readings)
         may_open, may_shut = self._gate(readings, readings.is_shown)
-        moved = readings.rho + sizes_of(self.beta, readings.counts, "step") * moves.error
+        moved = readings.rho + step_sizes(self.beta, readings.counts, "step") * moves.error
         return np.where(may_open & ~(may_shut & (moves.moved == 0)), moved, readings.rho)
 
-    def _is_moved_so(self, moves: Moves, readings: Readings, has_moved: Bools) -> Bools:
-        if not isinstance(self.beta, Falling):
+    def _is_moved_by_beta(self, moves: Moves, readings: Readings, has_moved: Bools) -> Bools:
+        if not isinstance(self.beta, UnknownDecay):
             return moves.made_by(self.beta, readings, "step")
         falls = moves._replace(error=np.where(has_moved, moves.error, np.nan)).made_by(self.beta, readings, "step")
-        # Where ρ stands, β is at least what it is on the next step that tells.
-        telling = np.flatnonzero(has_moved & moves.tells_size & falls)
-        least = np.append(0.9 * moves.sizes[telling], 0.0)[telling.searchsorted(np.arange(len(falls)))]
+        # Where ρ does not move, β is at least what it is on the next step that shows it.
+        informative = np.flatnonzero(has_moved & moves.shows_step_size & falls)
+        least = np.append(0.9 * moves.sizes[informative], 0.0)[informative.searchsorted(np.arange(len(falls)))]
         return np.where(has_moved, falls, least * (np.abs(moves.error) - moves.error_slack) <= 2 * moves.moved_slack)
 
     def _gate(self, readings: Readings, has_moved: Bools) -> tuple[Bools, Bools]:
@@ -99,7 +100,7 @@ class RuleForRho(NamedTuple):
         if self.gate in ("none", "one-entry", "largest"):
             is_open = (readings.pair == readings.pair[has_moved.argmax()]) | (self.gate != "one-entry")
             return is_open, ~is_open
-        before, after = readings.q - readings.rival, readings.q_after - readings.rival
+        before, after = readings.q - readings.best_other, readings.q_after - readings.best_other
         printing = 2 * readings.table_slack * (readings.table_slack > 1e-30)
         near = printing + 1e-8 + 1e-5 * np.abs(readings.q_after)  # As `np.isclose` has it.
         if self.gate == "not-exploring":
@@ -115,7 +116,7 @@ def _largest_after(readings: Readings) -> Floats:
     was_largest = readings.q >= readings.rho - readings.rho_slack - readings.table_slack
     # Where the largest entry falls, the next largest is not known, so ρ may be anything between.
     others = np.where(was_largest, np.minimum(readings.rho_after, readings.rho), readings.rho)
-    return np.asarray(np.maximum(others, np.maximum(readings.q_after, readings.rival)))
+    return np.asarray(np.maximum(others, np.maximum(readings.q_after, readings.best_other)))
 
 
 def fit_rho_rule(
@@ -130,7 +131,7 @@ def fit_rho_rule(
             continue
         # These two gates allow so much that coarse numbers fit them by chance.
         is_loose = rule.gate in ("argmax", "not-exploring")
-        if is_loose and np.count_nonzero(rule.moves(sample).tells_size) < _LEAST_CLEAR_MOVES:
+        if is_loose and np.count_nonzero(rule.moves(sample).shows_step_size) < _LEAST_CLEAR_MOVES:
             continue
         if not rule.judge(readings)[1].any():
             return rule
@@ -142,6 +143,8 @@ def fit_rho_rule(
 def _candidates(
     sample: Readings, meant: RuleForRho, q_rule: RuleForQ, unstated: Collection[str]
 ) -> Iterator[RuleForRho]:
+    """Yield the rules to try, those with the fewest changes from `meant` first."""
+
     def changes(error: str, gate: str, fits_size: bool) -> float:
         is_changed = {"error": error != meant.error, "gate": gate != meant.gate, "beta": fits_size}
         total = sum(0.1 if name in unstated else 1 for name in is_changed if is_changed[name])
@@ -175,10 +178,10 @@ def _with_fitted_size(sample: Readings, rule: RuleForRho) -> Iterator[RuleForRho
         moves = moves._replace(error=np.where(has_moved, moves.error, np.nan))
         sureness = np.abs(moves.moved / moves.moved_slack)[has_moved]
         estimate = float(np.quantile(moves.sizes[has_moved], 0.5, weights=sureness, method="inverted_cdf"))
-        sizes: list[StepSize] = [shortest_near(estimate, each * abs(estimate)) for each in TOLERANCES]
-        if np.count_nonzero(moves.tells_size) >= _LEAST_CLEAR_MOVES:
-            start = float(moves.sizes[moves.tells_size].max())
-            sizes.append(Falling("step", shortest_near(start, 1e-4 * abs(start))))
+        sizes: list[StepSize] = [shortest_decimal(estimate, each * abs(estimate)) for each in TOLERANCES]
+        if np.count_nonzero(moves.shows_step_size) >= _LEAST_CLEAR_MOVES:
+            start = float(moves.sizes[moves.shows_step_size].max())
+            sizes.append(UnknownDecay("step", shortest_decimal(start, 1e-4 * abs(start))))
         for size in dict.fromkeys(sizes) if np.isfinite(estimate) else ():
             if moves.made_by(size, sample, "step")[has_moved].all():
                 yield sized._replace(beta=size)

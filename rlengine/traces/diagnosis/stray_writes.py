@@ -8,16 +8,20 @@ import numpy as np
 from rlengine.arrays import NONE, Bools, Ints, Records
 from rlengine.traces.diagnosis.finding import Finding
 from rlengine.traces.diagnosis.reading_loop import RESTORED, UNCHANGED
+from rlengine.traces.episodes import episode_numbers
 from rlengine.traces.recordings.recording import Recording
 
-_LONGEST_PAUSE = 50
+_MOST_IDLE_STEPS = 50
 """So many steps in a row that change nothing are taken for a test of the policy, in which nothing is learned."""
 _FEWEST_SURE_WIPES, _FEWEST_LATE_UPDATES = 5, 3
 _MOVE_IT = "The line that makes the table, such as `Q = np.zeros(…)`, is inside the loop"
 
 
-class SortedWrites:
-    """A recording's writes, sorted by what they do. `effects` has that for each."""
+class ClassedWrites:
+    """A recording's writes, classed as updates, strays and resets. A *stray* goes to another entry than its step's.
+
+    `effects` says what each write did to its entry, as `read_table` gives it.
+    """
 
     def __init__(self, recording: Recording, writes: Records, effects: Ints) -> None:
         self._recording, self._steps = recording, recording.steps
@@ -37,13 +41,13 @@ class SortedWrites:
         self.has_strays = self._marked(self._strays["step"] - 1)
 
         in_place = np.bincount(at[changes & ~is_update], minlength=len(recording))
-        is_all_new = in_place >= max(0.9 * len(recording.states) * len(recording.actions), 2)
+        is_all_new = in_place >= max(0.9 * recording.entry_count, 2)
         is_restored = self._marked(at[(effects == RESTORED) & ~is_update & changes]) | is_wiped
         self._is_set_back = is_restored | is_all_new
         # Traces and planning, too, can change all of a small table in an episode's last step.
         self._may_be_reset = self.strays_are_rare or bool(is_restored.any())
-        self._ends = self._steps["terminated"] | self._steps["truncated"]
-        self._episode = np.cumsum(self._ends) - self._ends
+        self._ends = recording.episode_ends
+        self._episode = episode_numbers(self._ends)
 
     def _wiped_in_an_episode(self, strays: Records, is_restored: Bools) -> Bools:
         """The steps whose strays, in several states, all go back to their first values."""
@@ -57,7 +61,7 @@ class SortedWrites:
         return bool(np.count_nonzero(self.has_strays) <= 0.02 * np.count_nonzero(self._updates_own))
 
     def shown_updates(self, rho_moves: Bools) -> Bools:
-        """The steps on which the code was learning, and whose update nothing has covered up."""
+        """Return the steps to judge: the code was learning, not testing its policy, and no reset hides the update."""
         learns = self._updates_own | rho_moves
         # A table that is set back before anyone looks hides the update before it, or what the next one began from.
         is_shown = ~self._is_set_back & ~np.append(self._is_set_back[1:], False)
@@ -68,8 +72,8 @@ class SortedWrites:
         is_shown &= self._updates_own | ~self._sets_own
         is_shown[-1] &= learns[-1]
         if learns.any():
-            pause = np.cumsum(learns)
-            is_short = (np.bincount(pause)[pause] <= _LONGEST_PAUSE) & (pause < pause[-1])
+            stretch = np.cumsum(learns)
+            is_short = (np.bincount(stretch)[stretch] <= _MOST_IDLE_STEPS) & (stretch < stretch[-1])
             is_shown &= learns | is_short | self._learns_only_at_its_end()
             is_shown &= np.bincount(self._episode, weights=learns)[self._episode] > 0
         return np.asarray(is_shown)
@@ -97,7 +101,7 @@ class SortedWrites:
         return Finding(code="q-reset", title="Q is reset in each episode", text=text, fault=True, step=step)
 
     def _reset_without_episodes(self) -> Finding | None:
-        """Separate runs look the same, unless the agent goes on from where it was each time."""
+        """This is only a hint unless the agent goes on from where it was each time, as these may be separate runs."""
         wipes = np.flatnonzero(self._is_set_back[1:]) + 1
         if len(wipes) < 2 or self._ends.any():
             return None
@@ -111,7 +115,7 @@ class SortedWrites:
 
     @cached_property
     def wrong_entry(self) -> Finding | None:
-        """None unless the strays go where only a slip would put them. Planning and traces write other entries too."""
+        """The finding for strays that go where only a slip would put them. Planning and traces make strays too."""
         stated = self._recording.header.learner
         if self.strays_are_rare or (stated and stated.trace_decay):
             return None
@@ -128,7 +132,7 @@ class SortedWrites:
         return None
 
     def _slips(self) -> Iterator[tuple[str, str, Bools]]:
-        """The usual slips, each with the strays that it would make."""
+        """Yield the title and the cause of each usual slip, and which of the strays it would make."""
         at, state, action = self._strays["step"] - 1, self._strays["state"], self._strays["action"]
         steps, states, actions = self._steps[at], self._recording.states, self._recording.actions
         count, in_own_row = np.bincount(at)[at], state == steps["state"]

@@ -9,42 +9,40 @@ import numpy as np
 from rlengine.arrays import Bools, Floats, Records
 from rlengine.inputs import InputError
 from rlengine.learning.learner import Learner
-from rlengine.traces.diagnosis.accounts import expects_epsilon_by_step
-from rlengine.traces.diagnosis.departures import Departure
+from rlengine.traces.diagnosis.deviations import Deviation
 from rlengine.traces.diagnosis.finding import Finding
-from rlengine.traces.diagnosis.moves import sizes_of
+from rlengine.traces.diagnosis.interpretation import Interpretation
+from rlengine.traces.diagnosis.moves import step_sizes
 from rlengine.traces.diagnosis.own_traces import OwnTraces, find_traces
 from rlengine.traces.diagnosis.q_fitting import ANY_CHANGES
 from rlengine.traces.diagnosis.q_rule import RuleForQ
 from rlengine.traces.diagnosis.readings import Readings, read_table, table_of_legal_actions
-from rlengine.traces.diagnosis.stray_writes import SortedWrites
-from rlengine.traces.diagnosis.table_reading import TableReading
+from rlengine.traces.diagnosis.stray_writes import ClassedWrites
 from rlengine.traces.recordings.recorded_run import RecordedRun
 from rlengine.traces.recordings.recording import Recording
-from rlengine.traces.recordings.records import WRITE
+from rlengine.traces.recordings.records import writes_of
+from rlengine.traces.stated import expects_epsilon_by_step, has_stated
 
 _MOST_DECIMALS = 6
 _LEAST_MOVES = 20
-"""A reading that leaves steps unjudged must leave this many updates to judge."""
-_LOGGED_BEFORE = Departure(
+"""An interpretation that leaves steps unjudged must leave this many updates to judge."""
+_LOGGED_BEFORE = Deviation(
     "Q is logged before the update", "Each q_after is the entry as it was. Write the row after Q has changed."
 )
-_OTHER_START = Departure("Q does not start at the stated values", "State `initial_q` as your code has it.")
+_OTHER_START = Deviation("Q does not start at the stated values", "State `initial_q` as your code has it.")
 
 
 class OwnTables:
-    """The table as it is recorded, with its writes, and the other ways to read it."""
+    """The table as it is recorded, with its writes, and the other ways to interpret it."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording, self._is_log = recording, recording.header.log is not None
         self._writes = _with_gaps_unknown(recording) if self._is_log else recording.writes
         readings, effects = read_table(recording, self._writes, recording.header.default_q)
-        self.writes = SortedWrites(recording, self._writes, effects)
+        self.writes = ClassedWrites(recording, self._writes, effects)
         self.traces: OwnTraces | None = None
         if self._is_log:
-            self._is_shown = (
-                np.bincount(recording.writes["step"][recording.writes["is_update"]] - 1, None, len(recording)) > 0
-            )
+            self._is_shown = _has_update(recording)
         else:
             self._is_shown = self.writes.shown_updates(np.abs(readings.rho_after - readings.rho) > 0)
             stated = recording.header.learner
@@ -58,35 +56,35 @@ class OwnTables:
         self._expected = _expected_values(recording, readings)
         self.as_recorded = self._completed(readings)
 
-    def readings(self) -> Iterator[TableReading]:
-        """The likeliest first."""
+    def interpretations(self) -> Iterator[Interpretation]:
+        """Yield each interpretation of the table that the recording allows, the likeliest first."""
         recorded, header = self.as_recorded, self._recording.header
         if header.learner and expects_epsilon_by_step(header.learner):
             # The rule has the ε of the next step, but code that uses this step's is right too.
-            epsilon, best = sizes_of(header.learner.epsilon, recorded.counts, "step"), recorded.next_value
-            yield TableReading(recorded._replace(next_expected=best - epsilon * (best - recorded.next_mean)), 0)
+            epsilon, best = step_sizes(header.learner.epsilon, recorded.counts, "step"), recorded.next_value
+            yield Interpretation(recorded._replace(next_expected=best - epsilon * (best - recorded.next_mean)), 0)
         if self._is_log and (shifted := self._logged_before()) is not None:
-            yield TableReading(recorded, 0)
-            yield TableReading(shifted, departure=_LOGGED_BEFORE)
+            yield Interpretation(recorded, 0)
+            yield Interpretation(shifted, deviation=_LOGGED_BEFORE)
         if (decimals := self._decimals_kept()) is not None:
             exact = recorded.as_exact()
-            yield TableReading(exact, 0 if header.q_type == "integer" else ANY_CHANGES)
+            yield Interpretation(exact, 0 if header.q_type == "integer" else ANY_CHANGES)
             if not decimals:
-                yield TableReading(_before_rounding(exact, 0, cuts_off=True), decimals=0)
+                yield Interpretation(_before_rounding(exact, 0, cuts_off=True), decimals=0)
             if not self._is_log:  # In a log, rounding to the nearest is printing.
-                yield TableReading(_before_rounding(exact, decimals, cuts_off=False), decimals=decimals)
+                yield Interpretation(_before_rounding(exact, decimals, cuts_off=False), decimals=decimals)
         if not self._is_log and (is_legal := table_of_legal_actions(self._recording)) is not None:
             # Most code that knows of illegal actions leaves their entries in the table, and never reads them.
             masked = self._masked(is_legal)
-            yield from (TableReading(masked, 0), TableReading(recorded, 0), TableReading(masked))
-        yield TableReading(recorded)
+            yield from (Interpretation(masked, 0), Interpretation(recorded, 0), Interpretation(masked))
+        yield Interpretation(recorded)
         if self._recording.task is None and (either := self._whatever_is_legal()) is not None:
-            yield TableReading(either)
-        if header.log and not header.log.printing.q_is_summed:
+            yield Interpretation(either)
+        if header.log and not header.q_is_summed:
             unknown = self._read(self._writes[(self._writes["step"] > 0) | np.isneginf(self._writes["value"])], np.nan)
             unknown.rho[0] = np.nan
             if np.count_nonzero(unknown.has_moved & ~np.isnan(unknown.next_value)) >= _LEAST_MOVES:
-                yield TableReading(unknown, 1, _OTHER_START if header.log.replayed else None)
+                yield Interpretation(unknown, 1, _OTHER_START if header.log.replayed else None)
 
     def _read(self, writes: Records, start: float | Floats) -> Readings:
         return self._completed(read_table(self._recording, writes, start)[0])
@@ -96,20 +94,18 @@ class OwnTables:
         return self.traces.allowed_for(readings) if self.traces else readings
 
     def _masked(self, is_legal: Bools) -> Readings:
+        """Return the readings of a table that has only the legal entries."""
         kept = self._writes[is_legal[self._writes["state"], self._writes["action"]]]
         return self._read(kept, np.where(is_legal, self._recording.header.default_q, -np.inf))
 
     def _whatever_is_legal(self) -> Readings | None:
-        """Without the task, an action that is never tried may not be legal. What depends on that is not known."""
-        recorded, is_tried = (
-            self.as_recorded,
-            np.zeros((len(self._recording.states), len(self._recording.actions)), bool),
-        )
+        """Return the readings with NaN wherever they depend on untried actions, which may not be legal."""
+        recorded, is_tried = self.as_recorded, np.zeros(self._recording.shape, bool)
         is_tried.flat[recorded.pair] = True
         if (is_tried.all(axis=1) | ~is_tried.any(axis=1)).all():
             return None
         masked = self._masked(is_tried)
-        names = ("rival", "next_value", "next_argmax", "next_least", "next_mean", "restart_value")
+        names = ("best_other", "next_value", "next_argmax", "next_least", "next_mean", "restart_value")
         agreed: dict[str, Any] = {
             name: np.where(getattr(masked, name) == getattr(recorded, name), getattr(recorded, name), np.nan)
             for name in names
@@ -118,11 +114,14 @@ class OwnTables:
         return either if np.count_nonzero(either.has_moved & ~np.isnan(either.next_value)) >= _LEAST_MOVES else None
 
     def _logged_before(self) -> Readings | None:
-        """If each pair's first row shows its initial value: each row with the value that its pair's next row shows."""
+        """Return the readings for a log that prints Q before the update, or None if this one does not seem to.
+
+        In such a log each pair's first row shows its initial value, and an update's result is in the pair's next row.
+        """
         recorded = self.as_recorded
         is_first = recorded.pair_visits == 0
-        stands = np.abs(recorded.q_after - recorded.q)[is_first] <= recorded.after_slack[is_first]
-        if not (stands.all() and recorded.has_moved.any()):
+        is_unchanged = np.abs(recorded.q_after - recorded.q)[is_first] <= recorded.after_slack[is_first]
+        if not (is_unchanged.all() and recorded.has_moved.any()):
             return None
         order, after = np.argsort(recorded.pair, kind="stable"), np.full(len(is_first), np.nan)
         after[order[:-1]] = np.where(is_first[order[1:]], np.nan, recorded.q_after[order[1:]])
@@ -132,7 +131,7 @@ class OwnTables:
         return shifted._replace(is_shown=self._is_shown & ~np.isnan(after))
 
     def _decimals_kept(self) -> int | None:
-        """The fewest decimals that every new entry has. A log's may come from printing, unless there are none."""
+        """Return how many decimals the entries seem to keep. Printing rounds a log, so there only 0 counts."""
         recorded = self.as_recorded
         if self._recording.header.q_type == "integer":
             return 0
@@ -153,7 +152,7 @@ def _sets_q_at_ends(readings: Readings, stated: Learner | None) -> Finding | Non
         return None
     if not np.allclose(ends.q_after, ends.reward, rtol=ends.rounding[0], atol=ends.after_slack.max()):
         return None
-    if stated and "alpha" in stated.model_fields_set and not RuleForQ.of(stated).judge(ends)[1].any():
+    if stated and has_stated(stated, "alpha") and not RuleForQ.of(stated).judge(ends)[1].any():
         return None
     text = (
         "That is an update with α = 1, so these steps were not judged. It does no harm if an action that ends an "
@@ -184,14 +183,16 @@ def _before_rounding(readings: Readings, decimals: int, *, cuts_off: bool) -> Re
     return readings._replace(q_after=after + half * np.sign(after), after_slack=np.where(after == 0, 2 * half, half))
 
 
+def _has_update(recording: Recording) -> Bools:
+    """For each step, whether its update wrote to the table."""
+    writes = recording.writes
+    return np.bincount(writes["step"][writes["is_update"]] - 1, minlength=len(recording)) > 0
+
+
 def _with_gaps_unknown(recording: Recording) -> Records:
-    """A log's writes, with one of NaN for each row whose entry is not printed."""
-    writes, steps = recording.writes, recording.steps
-    is_missing = np.ones(len(steps), bool)
-    is_missing[writes["step"][writes["is_update"]] - 1] = False
-    if not is_missing.any():
+    """Return a log's writes, with a write of NaN for each row whose entry is not printed."""
+    writes, steps, missing = recording.writes, recording.steps, np.flatnonzero(~_has_update(recording))
+    if not len(missing):
         return writes
-    gaps = np.zeros(np.count_nonzero(is_missing), WRITE)
-    gaps["step"], gaps["value"], gaps["is_update"] = np.flatnonzero(is_missing) + 1, np.nan, True
-    gaps["state"], gaps["action"] = steps["state"][is_missing], steps["action"][is_missing]
+    gaps = writes_of(missing + 1, steps["state"][missing], steps["action"][missing], np.nan, is_update=True)
     return np.insert(writes, writes["step"].searchsorted(gaps["step"], side="right"), gaps)

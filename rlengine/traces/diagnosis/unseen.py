@@ -11,6 +11,7 @@ from rlengine.traces.diagnosis.readings import Readings
 from rlengine.traces.diagnosis.verdicts import Diagnosis, undecided
 from rlengine.traces.episodes import jumps
 from rlengine.traces.recordings.recording import Recording
+from rlengine.traces.stated import what_is_unseen
 
 _LEAST_EVIDENCE = 20
 """So many updates rule out that a simpler learner fits by chance."""
@@ -29,25 +30,6 @@ _NO_TRACES = (
 )
 
 
-def what_is_unseen(learner: Learner) -> str:
-    """Why this learner's updates cannot be worked out from its transitions. It is empty if they can."""
-    if not learner.traits.acts:
-        return (
-            "value iteration takes no actions, so there are no transitions to judge. Compare its Q with the exact one"
-        )
-    if learner.traits.target == Target.OTHER_TABLE:
-        return (
-            "each update of Double Q depends on a coin and on two tables, and rholab sees neither. To check the rest "
-            "of the code, run it with one table in place of both, and state q-learning"
-        )
-    if learner.planning:
-        return (
-            "planning changes Q between the real steps, and rholab does not see its draws. To check the rest of the "
-            "code, run it with no planning, or report each planning update as a step of its own"
-        )
-    return ""
-
-
 def without_the_unseen(learner: Learner) -> Learner:
     """The nearest learner whose updates can be worked out."""
     has_one_table = learner.traits.acts and learner.traits.target != Target.OTHER_TABLE
@@ -57,7 +39,10 @@ def without_the_unseen(learner: Learner) -> Learner:
 
 
 def verdict_on_unseen(recording: Recording, stated: Learner, simpler: Diagnosis) -> Diagnosis:
-    """`simpler` judges the recording as `without_the_unseen(stated)`. Code that does what was stated is not that."""
+    """Give no verdict, unless the code is exactly the simpler learner, and so lacks its planning or second table.
+
+    `simpler` is the diagnosis of the recording as `without_the_unseen(stated)`.
+    """
     steps, verdict = recording.steps, undecided(recording, what_is_unseen(stated))
     if of_table := [each for each in simpler.findings if each["code"] in ("q-reset", "q-rounded")]:
         return replace(verdict, findings=of_table)
@@ -67,24 +52,24 @@ def verdict_on_unseen(recording: Recording, stated: Learner, simpler: Diagnosis)
     if simpler.verdict != "sound" or values < tried + _LEAST_EVIDENCE or not stated.traits.acts:
         return verdict
     if stated.traits.target == Target.OTHER_TABLE:
-        return _lacking(simpler, *_ONE_TABLE)
+        return _with_fault(simpler, *_ONE_TABLE)
     # Planning updates that are reported as steps do not follow on from one another.
-    if (jumps(steps["state"], steps["next_state"]) & ~steps["terminated"] & ~steps["truncated"]).mean() > 0.1:
+    if (jumps(steps["state"], steps["next_state"]) & ~recording.episode_ends).mean() > 0.1:
         return simpler
-    return _lacking(simpler, *_NO_PLANNING) if len(np.unique(steps["state"])) > 1 else verdict
+    return _with_fault(simpler, *_NO_PLANNING) if len(np.unique(steps["state"])) > 1 else verdict
 
 
 def verdict_without_traces(judged: Diagnosis, readings: Readings) -> Diagnosis:
-    """For a recording that was meant to have traces, and in which no step writes to another's entry."""
+    """Traces were stated, but each step wrote only its own entry. That is a fault if enough steps needed them."""
     follows_another = (np.diff(readings.episode) == 0) & (np.diff(readings.pair) != 0)
     # Q-learning cuts its traces at an action that is not the best.
-    uncut = readings.q > readings.rival if judged.judged_as and not judged.judged_as.traits.on_policy else True
+    uncut = readings.q > readings.best_other if judged.judged_as and not judged.judged_as.traits.on_policy else True
     is_clear = np.abs(readings.q_after - readings.q) > 1000 * readings.rounding * np.abs(readings.q)
     if np.count_nonzero((readings.has_moved & is_clear & uncut)[1:] & follows_another) < _LEAST_EVIDENCE:
         return judged
-    return _lacking(judged, *_NO_TRACES)
+    return _with_fault(judged, *_NO_TRACES)
 
 
-def _lacking(judged: Diagnosis, title: str, text: str) -> Diagnosis:
+def _with_fault(judged: Diagnosis, title: str, text: str) -> Diagnosis:
     finding = Finding(code="wrong-update", title=title, text=text, fault=True, step=1)
     return replace(judged, verdict="faulty", findings=[*judged.findings, finding], is_explained=True)

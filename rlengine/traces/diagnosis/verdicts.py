@@ -6,23 +6,24 @@ import numpy as np
 
 from rlengine.arrays import Bools
 from rlengine.learning.learner import Learner, ReferenceEntry
-from rlengine.numerals import significant
+from rlengine.numerals import counted, significant
 from rlengine.traces.diagnosis.accounts import Account
-from rlengine.traces.diagnosis.departures import (
+from rlengine.traces.diagnosis.deviations import (
     OTHER_TABLE,
     SKIPPED_UPDATE,
-    Departure,
-    departure_of_the_rest,
-    departures_of,
+    Deviation,
+    deviation_of_the_rest,
+    deviations_of,
     shapes_reward,
     weighs_otherwise,
 )
 from rlengine.traces.diagnosis.finding import CheckVerdict, Finding, FittedRule, Mismatch
 from rlengine.traces.diagnosis.formulas import rules_in_words
+from rlengine.traces.diagnosis.interpretation import Interpretation
 from rlengine.traces.diagnosis.readings import Readings
-from rlengine.traces.diagnosis.table_reading import TableReading
 from rlengine.traces.recordings.log_notes import Replayed
 from rlengine.traces.recordings.recording import Recording
+from rlengine.traces.stated import has_stated
 
 _LEAST_CLEAR_UPDATES = 20
 OTHER_WEIGHTS = (
@@ -42,13 +43,13 @@ class Diagnosis:
     wrong: Bools
     """For each step, whether its update differs from what `judged_as` makes of the user's table before it."""
     findings: list[Finding] = field(default_factory=list)
-    """The most telling first."""
+    """The most important first."""
     fitted: FittedRule | None = None
     judged_as: Learner | None = None
     """The stated learner with its unstated settings fitted or, if none is stated, the one that was identified. Of a
     step size that falls by a formula that rholab lacks, it has the first value."""
     first_mismatch: Mismatch | None = None
-    departures: list[Departure] = field(default_factory=list)
+    deviations: list[Deviation] = field(default_factory=list)
     """How the fitted rule departs from `judged_as`."""
     is_explained: bool = False
     """Whether the findings account for every wrong update."""
@@ -64,9 +65,10 @@ def undecided(recording: Recording, why: str) -> Diagnosis:
 
 
 def verdict_without_account(recording: Recording, readings: Readings) -> Diagnosis:
+    """No rule was found to judge by. Say why, and what would help."""
     moved, stated = np.count_nonzero(readings.has_moved), recording.header.learner
     if not moved:
-        return undecided(recording, _why_q_stands(recording))
+        return undecided(recording, _why_q_is_unchanged(recording))
     goes_on = readings.is_shown & ~readings.terminated & ~readings.truncated
     goes_on[-1] = False  # The loop may have cut its last episode off here.
     has_error = (readings.reward != 0) | (np.abs(readings.next_value) > 0)
@@ -86,7 +88,7 @@ def verdict_without_account(recording: Recording, readings: Readings) -> Diagnos
 
 
 def verdict_on_moves(account: Account, recording: Recording, readings: Readings) -> Diagnosis:
-    """`account` is of the steps on which Q moved. Code may skip the others on purpose, so that proves no fault."""
+    """Say that the code skips some updates, if `account` fits the others. It may mean to, so that is no fault."""
     skipped = np.flatnonzero(account.on(readings).meant.differs)
     if account.wrong.any() or not (len(skipped) and _is_beyond_doubt(account, [])):
         return verdict_without_account(recording, readings)
@@ -97,7 +99,7 @@ def verdict_on_moves(account: Account, recording: Recording, readings: Readings)
     return undecided(recording, f"{why}. {SKIPPED_UPDATE}")
 
 
-def _why_q_stands(recording: Recording) -> str:
+def _why_q_is_unchanged(recording: Recording) -> str:
     steps = recording.steps
     rewarded = steps[steps["reward"] != 0]
     if not len(rewarded) or recording.header.log or recording.header.q_type == "integer":
@@ -109,17 +111,17 @@ def _why_q_stands(recording: Recording) -> str:
     return f"{evidence}. {question} {OTHER_TABLE}"
 
 
-def verdict_on(account: Account, table: TableReading, recording: Recording, as_recorded: Readings) -> Diagnosis:
-    """`account` is of the table when it is read as `table`. What counts as wrong is what the recording itself shows."""
-    stated, learner, rest = (
-        recording.header.learner,
-        _with_reference(account, recording),
-        departure_of_the_rest(account),
-    )
-    departures = [*filter(None, [table.departure]), *departures_of(account)]
+def verdict_on(account: Account, table: Interpretation, recording: Recording, as_recorded: Readings) -> Diagnosis:
+    """Come to a verdict from `account`, which was made under the interpretation `table`.
+
+    That interpretation may assume a mistake, so the wrong steps are counted on the table `as_recorded`.
+    """
+    stated, learner = recording.header.learner, _with_reference(account, recording)
+    rest = deviation_of_the_rest(account)
+    deviations = [*filter(None, [table.deviation]), *deviations_of(account)]
     if table.decimals is not None:  # The digits that are missing were lost in the table, not in printing.
         as_recorded = as_recorded.as_exact()
-    fitted, shown = _fitted(account, departures, table), account if table.is_plain else account.on(as_recorded)
+    fitted, shown = _fitted(account, deviations, table), account if table.is_plain else account.on(as_recorded)
     wrong, mismatch, title = shown.wrong, shown.first_mismatch, learner.traits.title
     judged = shown.meant.is_judged | wrong
     if mismatch is None:
@@ -138,22 +140,22 @@ def verdict_on(account: Account, table: TableReading, recording: Recording, as_r
         return replace(undecided(recording, f"it learns from other rewards than it got. {advice}"), fitted=fitted)
     if table.is_plain and weighs_otherwise(account):
         return replace(undecided(recording, OTHER_WEIGHTS), fitted=fitted)
-    is_explained = bool(rest) or (account.is_complete and (bool(departures) or table.decimals is not None))
+    is_explained = bool(rest) or (account.is_complete and (bool(deviations) or table.decimals is not None))
     # Unless α is stated, what looks wrong may be right for settings that were not found.
-    if (stated is None or "alpha" not in stated.model_fields_set) and table.decimals is None:
-        is_summed = recording.header.log and recording.header.log.printing.q_is_summed
-        if is_summed or not (is_explained and _is_beyond_doubt(account, departures)):
+    if not has_stated(stated, "alpha") and table.decimals is None:
+        is_sure = not recording.header.q_is_summed and is_explained and _is_beyond_doubt(account, deviations)
+        if not is_sure:
             return verdict_without_account(recording, as_recorded)
     findings = [] if table.decimals is None else [rounded(table.decimals, mismatch["row"])]
-    if departures or not findings:
-        findings.append(_wrong_update(mismatch, wrong, judged, departures, learner, is_log=bool(recording.header.log)))
+    if deviations or not findings:
+        findings.append(_wrong_update(mismatch, wrong, judged, deviations, learner, is_log=bool(recording.header.log)))
     summary = f"{_how_many_differ(wrong, judged)} from {title}."
-    return Diagnosis("faulty", summary, wrong, findings, fitted, learner, mismatch, departures, is_explained, judged)
+    return Diagnosis("faulty", summary, wrong, findings, fitted, learner, mismatch, deviations, is_explained, judged)
 
 
 def _never_looks_ahead(account: Account, stated: Learner | None) -> bool:
     """Whether γ was found to be 0, though nobody said so and the agent goes from state to state."""
-    readings, is_stated = account.readings, stated is not None and "gamma" in stated.model_fields_set
+    readings, is_stated = account.readings, has_stated(stated, "gamma")
     return not account.meant.rule.gamma and not is_stated and bool((~readings.terminated & ~readings.stays).any())
 
 
@@ -166,26 +168,27 @@ def _how_many_differ(wrong: Bools, judged: Bools) -> str:
 
 
 def verdict_with_replay(own: Diagnosis, replayed: Replayed, mismatch: Mismatch, learner: Learner) -> Diagnosis:
-    """A log's replay says which row is the first to be wrong. Its own table says why, and which later ones are."""
+    """Join a log's replay, which finds the first wrong row, with `own`, which finds the cause and the later ones."""
     wrong, row = own.wrong.copy(), mismatch["row"]
     wrong[:row], wrong[row - 1 : row] = False, True
     findings = [each for each in own.findings if each["code"] != "wrong-update"]
     is_explained = own.is_explained or (bool(findings) and not own.wrong.any())
-    departures, fitted = own.departures, own.fitted if own.findings else None
+    deviations, fitted = own.deviations, own.fitted if own.findings else None
     if replayed.cause and not is_explained:
-        departures, fitted = [], None
-    if departures or not is_explained:
+        deviations, fitted = [], None
+    if deviations or not is_explained:
         judged = np.ones_like(wrong) if own.judged is None else own.judged | wrong
         judged[:row] = True
-        finding = _wrong_update(mismatch, wrong, judged, departures, learner, is_log=True)
-        findings.append(finding if departures else finding | {"text": f"{finding['text']} {replayed.cause}".strip()})
+        finding = _wrong_update(mismatch, wrong, judged, deviations, learner, is_log=True)
+        findings.append(finding if deviations else finding | {"text": f"{finding['text']} {replayed.cause}".strip()})
     is_explained |= bool(replayed.cause)
-    return Diagnosis("faulty", replayed.summary, wrong, findings, fitted, learner, mismatch, departures, is_explained)
+    return Diagnosis("faulty", replayed.summary, wrong, findings, fitted, learner, mismatch, deviations, is_explained)
 
 
 def rounded(decimals: int, step: int) -> Finding:
+    """Return the finding for a table that keeps only so many decimals."""
     if decimals:
-        title = f"Q is rounded to {decimals} decimal{'s' * (decimals > 1)}"
+        title = f"Q is rounded to {counted(decimals, 'decimal')}"
         text = "Each new entry is rounded before it is stored, so small updates are lost. Round only what you print."
     else:
         title = "Q holds only whole numbers"
@@ -196,11 +199,11 @@ def rounded(decimals: int, step: int) -> Finding:
     return Finding(code="q-rounded", title=title, text=text, fault=True, step=step)
 
 
-def _is_beyond_doubt(account: Account, departures: list[Departure]) -> bool:
-    """Whether the departures are usual slips, and enough updates show the rule clearly."""
+def _is_beyond_doubt(account: Account, deviations: list[Deviation]) -> bool:
+    """Whether the deviations are usual slips, and enough updates show the rule clearly."""
     moved = account.readings.only(np.flatnonzero(account.readings.has_moved)[:10_000])
-    clear = np.count_nonzero((account.fit or account.meant).rule.moves(moved).tells_size)
-    return bool(clear >= _LEAST_CLEAR_UPDATES) and all(each.is_known_slip for each in departures)
+    clear = np.count_nonzero((account.fit or account.meant).rule.moves(moved).shows_step_size)
+    return bool(clear >= _LEAST_CLEAR_UPDATES) and all(each.is_known_slip for each in deviations)
 
 
 def mismatch_in_words(mismatch: Mismatch, learner: Learner, *, is_log: bool) -> str:
@@ -211,29 +214,31 @@ def mismatch_in_words(mismatch: Mismatch, learner: Learner, *, is_log: bool) -> 
 
 
 def _wrong_update(
-    mismatch: Mismatch, wrong: Bools, judged: Bools, departures: list[Departure], learner: Learner, *, is_log: bool
+    mismatch: Mismatch, wrong: Bools, judged: Bools, deviations: list[Deviation], learner: Learner, *, is_log: bool
 ) -> Finding:
     name, text = learner.traits.title, mismatch_in_words(mismatch, learner, is_log=is_log)
     if np.count_nonzero(wrong) > 1:
         text += f" In all, {_how_many_differ(wrong, judged)}."
-    # The first departure's title is the finding's.
+    # The first deviation's title is the finding's.
     text += "".join(
-        f" {each.title}. {each.advice}" if place else f" {each.advice}" for place, each in enumerate(departures)
+        f" {each.title}. {each.advice}" if place else f" {each.advice}" for place, each in enumerate(deviations)
     )
-    title = departures[0].title if departures else f"Its updates differ from {name}"
+    title = deviations[0].title if deviations else f"Its updates differ from {name}"
     return Finding(code="wrong-update", title=title, text=text, fault=True, step=mismatch["row"])
 
 
-def _fitted(account: Account, departures: list[Departure], table: TableReading) -> FittedRule | None:
-    if not (account.fit and account.readings.has_moved.any()) or (account.wrong.any() and not account.is_telling):
+def _fitted(account: Account, deviations: list[Deviation], table: Interpretation) -> FittedRule | None:
+    if not (account.fit and account.readings.has_moved.any()) or (
+        account.wrong.any() and not account.has_enough_updates
+    ):
         return None
     sentences = [rules_in_words(account.fit.rule, account.fit_for_rho)]
     if left := np.count_nonzero(account.fit.differs):
         sentences.append(f"That accounts for all but {left:,} of its updates.")
-    sentences += [f"{each.title}." for each in departures if not each.title.startswith("ρ moves")]  # Said already.
+    sentences += [f"{each.title}." for each in deviations if not each.title.startswith("ρ moves")]  # Said already.
     if table.decimals is not None:
         sentences.append(f"{rounded(table.decimals, 1)['title']}.")
-    elif account.is_complete and not (departures or account.wrong.any()):
+    elif account.is_complete and not (deviations or account.wrong.any()):
         sentences.append(f"That is {account.learner.traits.title}.")
     return FittedRule(text=" ".join(sentences), terms=account.fit.rule.terms)
 

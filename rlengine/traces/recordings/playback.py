@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from rlengine.arrays import Records
 from rlengine.compiled import Int32, compiled, dtype_of, inlined, signed
+from rlengine.learning.cursor import Cursor
 from rlengine.learning.discounting import remembered_powers
 from rlengine.learning.loop import count_episode, count_visit, take_back
 from rlengine.learning.q_table import QTable, entry_of, has_tie, max_q, set_q
@@ -48,7 +49,7 @@ class PairWrite(NamedTuple):
 PLAYED_STEP, PAIR_WRITE = dtype_of(Transition, OwnResults), dtype_of(PairWrite)
 
 
-class Excerpt(NamedTuple):
+class StepsToPlay(NamedTuple):
     """The steps to play, and all of the recording's writes."""
 
     steps: Records
@@ -59,13 +60,19 @@ class Excerpt(NamedTuple):
 
 @compiled
 def play_back(
-    rule: Rule, table: QTable, cursors: Records, excerpt: Excerpt, journal: Journal, stop: Breakpoint, by_rule: Records
+    rule: Rule,
+    table: QTable,
+    cursors: Records,
+    to_play: StepsToPlay,
+    journal: Journal,
+    stop: Breakpoint,
+    by_rule: Records,
 ) -> int:
     """Play the steps in place, and return a `Status`. `by_rule` receives the last one as the rule would have it."""
-    cursor, powers, written = cursors[0], remembered_powers(len(excerpt.steps) if rule.timed else 0), 0
-    for done, played in enumerate(excerpt.steps):
+    cursor, powers, written = cursors[0], remembered_powers(len(to_play.steps) if rule.timed else 0), 0
+    for done, played in enumerate(to_play.steps):
         step, state, pair, rho = cursor.step + 1, signed(played.state), signed(played.pair), cursor.rho
-        written = _write(table, excerpt.writes, played.first_write, played.first_update, step, journal, written)
+        written = _write(rule, table, cursor, to_play.writes, played.first_write, played.first_update, journal, written)
         was_greedy, was_tied = entry_of(table, pair).q == max_q(table, state), has_tie(table, state)
         transition = read_transition(played, step, Choice.GREEDY.value if was_greedy else Choice.EXPLORE.value)
 
@@ -75,9 +82,10 @@ def play_back(
         if rho_update.rho_updated:
             cursor.time_scale = rho_update.time_scale
 
-        if excerpt.has_q:
+        if to_play.has_q:
             take_back(rule, table, cursor, transition, q_update)
-            written = _write(table, excerpt.writes, played.first_update, played.end_of_writes, step, journal, written)
+            first, end = played.first_update, played.end_of_writes
+            written = _write(rule, table, cursor, to_play.writes, first, end, journal, written)
             if rule.reference == LARGEST:
                 follow_largest(table, cursor, state, 0)
         elif len(journal.changes):
@@ -98,8 +106,11 @@ def play_back(
 
 
 @inlined
-def _write(table: QTable, writes: Records, first: int, end: int, step: int, journal: Journal, written: int) -> int:
-    """Make a range of the user's writes. Returns how many changes the journal then holds."""
+def _write(
+    rule: Rule, table: QTable, cursor: Cursor, writes: Records, first: int, end: int, journal: Journal, written: int
+) -> int:
+    """Make a range of the user's writes in the coming step. Returns how many changes the journal then holds."""
+    step = cursor.step + 1
     for place in range(first, end):
         state, pair, value = signed(writes[place].state), signed(writes[place].pair), writes[place].value
         if len(journal.changes):
@@ -107,6 +118,8 @@ def _write(table: QTable, writes: Records, first: int, end: int, step: int, jour
         if value != entry_of(table, pair).q:
             entry_of(table, pair).last_step = step
         set_q(table, state, pair, value)
+        if rule.reference == LARGEST:
+            follow_largest(table, cursor, state, 0)
     return written
 
 

@@ -55,7 +55,7 @@ class ArrayWatcher:
             yield self._state_of(place // self._width), place % self._width, -math.inf if math.isnan(value) else value
 
     def only_change(self, table: Any, state: int, action: int) -> tuple[float, float] | None:
-        """This entry before and after, if no other has changed. That is so at most steps, and is quick to find out."""
+        """Return this entry before and after if no other has changed, as is usual and quick to test; else None."""
         if table is not self._table or not self._rows_are_states or action >= self._width:
             return None
         place = state * self._width + action

@@ -19,11 +19,11 @@ from rlengine.runs.moment import Moment
 from rlengine.runs.run import Run, check_learners, learner_field
 from rlengine.tasks.kind import Size
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, Task
-from rlengine.traces.diagnosis.unseen import what_is_unseen
+from rlengine.traces.recordings.numbered_recording import DoesNotFit, NumberedRecording, task_as_recorded
 from rlengine.traces.recordings.playback import play_back
 from rlengine.traces.recordings.recording import RecordedBatch, Recording, RecordingHeader
 from rlengine.traces.recordings.records import RECORDED_STEP, WRITE
-from rlengine.traces.recordings.script import DoesNotFit, Script, task_as_recorded
+from rlengine.traces.stated import has_stated_alpha_and_gamma, what_is_unseen
 
 _play_back = with_fixed_types(play_back)
 
@@ -31,18 +31,18 @@ _play_back = with_fixed_types(play_back)
 class RecordedAgent(Agent):
     """The user's agent. Its Q and ρ are what the user's code made them, and its learner is what the user meant."""
 
-    def __init__(self, task: Task, learner: Learner, script: Script) -> None:
-        self._script, self._by_rule = script, EMPTY.updates
+    def __init__(self, task: Task, learner: Learner, numbered: NumberedRecording) -> None:
+        self._numbered, self._by_rule = numbered, EMPTY.updates
         super().__init__(task, learner, seed=0)
 
     @property
     def by_rule(self) -> Any:
         """The latest `UPDATE` as the stated learner would have made it from the user's table; None if that is open."""
-        can_be_judged = self.step and self._script.excerpt(self.step - 1, 1).steps["can_be_judged"][0]
+        can_be_judged = self.step and self._numbered.to_play(self.step - 1, 1).steps["can_be_judged"][0]
         return self._by_rule[0] if can_be_judged else None
 
     def new_journal(self, count: int, *, in_detail: bool) -> Journal:
-        steps = self._script.excerpt(self.step, count).steps
+        steps = self._numbered.to_play(self.step, count).steps
         room = max(count, steps["end_of_writes"][-1] - steps["first_write"][0]) if in_detail else 0
         return Journal.with_room_for(count, changes=room)
 
@@ -54,9 +54,9 @@ class RecordedAgent(Agent):
         recorded: Records | None = None,
         stop: Breakpoint | None = None,
     ) -> Status:
-        excerpt, self._by_rule = self._script.excerpt(self.step, count), np.zeros(1, UPDATE)
+        to_play, self._by_rule = self._numbered.to_play(self.step, count), np.zeros(1, UPDATE)
         watching = (journal or EMPTY, stop or Breakpoint(), self._by_rule)
-        return Status(_play_back(self.rule, self.q_table, self.cursor, excerpt, *watching))
+        return Status(_play_back(self.rule, self.q_table, self.cursor, to_play, *watching))
 
 
 class RecordedRun(Run):
@@ -95,11 +95,7 @@ class RecordedRun(Run):
 
     @property
     def _own(self) -> Learner:
-        """Without a rule, this says only whether there is a ρ, and which exact figures suit."""
-        header = self.recording.header
-        likeliest = "q-learning" if header.initial_rho is None else "r-learning"
-        own = load_learner(self._judged_as or header.learner or likeliest)
-        return own if own.traits.acts else load_learner("q-learning", own.named())
+        return self.recording.header.likeliest_learner(self._judged_as)
 
     @property
     def recorded_bytes(self) -> int:
@@ -115,7 +111,7 @@ class RecordedRun(Run):
         """Play what has been recorded since. Returns the run."""
         if self.steps and self._caught_up_to is not None:
             with suppress(DoesNotFit):
-                self._script.catch_up()
+                self._numbered.catch_up()
                 return self._play_to_end()
         return self._start()
 
@@ -157,33 +153,32 @@ class RecordedRun(Run):
     def _start_on(self, task: Task) -> Self:
         header = self.recording.header
         own, *rivals = (learner.for_table(task.table) for learner in (self._own, *self.rivals))
-        script = Script(self.recording, task, own, self.is_rule_known)
-        script.catch_up()
-        user = RecordedAgent(task, own, script)
+        numbered = NumberedRecording(self.recording, task, own, self.is_rule_known)
+        numbered.catch_up()
+        user = RecordedAgent(task, own, numbered)
         if header.q_type:
-            user.set_q(dict.fromkeys(range(task.table.pair_count), header.default_q) | script.initial_q)
+            user.set_q(dict.fromkeys(range(task.table.pair_count), header.default_q) | numbered.initial_q)
         if header.initial_rho is not None:
             user.cursor["rho"] = header.initial_rho
         user.curve = [user.point()]
         agents = [user, *(Agent(task, starting_like(user, each), 0) for each in rivals)]
-        script.set_start_state(agents)
+        numbered.set_start_state(agents)
         # Correct code may do its arithmetic in another order, in fewer bits, or print it rounded.
         rounding = 1e-9 if header.q_type == "float64" and not header.log else 1e-3
-        self._script, self.head = script, Moment(agents, script, shared=bool(rivals), rounding=rounding)
+        self._numbered, self.head = numbered, Moment(agents, numbered, shared=bool(rivals), rounding=rounding)
         self.history = History(self.head)
         return self._play_to_end()
 
     def _play_to_end(self) -> Self:
         self.head.diverged = False
-        self._extend(self._script.length - self.steps)
-        self.head.diverged |= self._script.has_diverged
+        self._extend(self._numbered.length - self.steps)
+        self.head.diverged |= self._numbered.has_diverged
         self._caught_up_to = len(self.recording)
         return self
 
 
 def _if_complete(meant: Learner | None) -> Learner | None:
-    needed = {"alpha", "gamma"} if meant and meant.traits.discounts else {"alpha"}
-    return meant if meant and needed <= meant.named().keys() and not what_is_unseen(meant) else None
+    return meant if meant and has_stated_alpha_and_gamma(meant) and not what_is_unseen(meant) else None
 
 
 def warm_up() -> None:

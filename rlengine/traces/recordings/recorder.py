@@ -235,7 +235,7 @@ class Recorder:
                 self.flush()
 
     def _look(self, *, between_episodes: bool, whole: bool = False) -> None:
-        """Add what has happened to Q and ρ since the last look to the latest step."""
+        """Compare Q with its copy and read ρ, and add what has changed to the latest step."""
         if not (latest := self._latest):
             if self._finder:
                 self._at_start += chain(*self._finder.look((NONE, NONE), (), False, True))
@@ -269,6 +269,7 @@ class Recorder:
             del self._updates[count:]
 
     def _look_last(self) -> None:
+        """Catch the latest step's update, if the loop makes it after the environment has returned."""
         if self._update_comes_later and not self.is_closed and not self.problem:
             try:
                 self._look_again(whole=True)
@@ -276,7 +277,7 @@ class Recorder:
                 self.give_up(error)
 
     def _set_back_came_first(self) -> None:
-        """One look has seen the table set back, and then the first update of an episode."""
+        """Split the changes of one comparison into a reset of the table and the new episode's first update."""
         assert self._latest
         assert self._finder
         taken = (self._latest[_STATE], self._latest[_ACTION])

@@ -2,16 +2,17 @@
 
 import bisect
 import copy
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
-from rlengine.arrays import NONE, Records
+from rlengine.arrays import NONE, Bools, Records
 from rlengine.inputs import InputError, Name, Number, Spec
 from rlengine.interop.notebooks import Displayable
-from rlengine.learning.learner import Learner
+from rlengine.learning.learner import Learner, load_learner
 from rlengine.tasks.task import Task
+from rlengine.traces.episodes import episode_ends
 from rlengine.traces.recordings.growing_array import GrowingArray
 from rlengine.traces.recordings.log_notes import LogNotes
 from rlengine.traces.recordings.records import RECORDED_STEP, WRITE
@@ -49,9 +50,21 @@ class RecordingHeader(Spec):
     )
     log: LogNotes | None = Field(None, description="For a recording that was made from a log.")
 
+    @property
+    def q_is_summed(self) -> bool:
+        """Whether this is of a log that shows no Q, so that its table was summed from α·δ."""
+        return self.log is not None and self.log.printing.q_is_summed
+
+    def likeliest_learner(self, judged_as: Learner | None) -> Learner:
+        """Return a learner to follow the steps with. If none is known, it says only whether there is a ρ."""
+        learner = load_learner(
+            judged_as or self.learner or ("q-learning" if self.initial_rho is None else "r-learning")
+        )
+        return learner if learner.traits.acts else load_learner("q-learning", learner.named())
+
 
 class Recording(Displayable):
-    """A run of the user's own code. It only ever grows. Its `task` is None if that is not known."""
+    """A run of the user's own code, to which steps are only ever added. Its `task` is None if that is not known."""
 
     def __init__(self, header: RecordingHeader, task: Task | None = None) -> None:
         self.header, self.task = header, task
@@ -75,6 +88,20 @@ class Recording(Displayable):
         """Each `Write` so far, in order."""
         return self._writes.items
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The numbers of states and of actions."""
+        return len(self.states), len(self.actions)
+
+    @property
+    def entry_count(self) -> int:
+        return len(self.states) * len(self.actions)
+
+    @property
+    def episode_ends(self) -> Bools:
+        """For each step, whether an episode ended there or was cut off."""
+        return episode_ends(self.steps)
+
     def append(self, batch: RecordedBatch) -> None:
         """Add the steps that come next. A batch that does not fit raises `InputError`, and changes nothing."""
         self._check(batch)
@@ -93,6 +120,12 @@ class Recording(Displayable):
         twin = copy.copy(self)
         twin.states, twin.actions = self.states.copy(), self.actions.copy()
         twin._steps, twin._writes = self._steps.first(step), self._writes.first(self.writes_up_to(step))
+        return twin
+
+    def with_header(self, **changes: Any) -> "Recording":
+        """Return the steps so far, under a header in which these fields are changed."""
+        twin = self.up_to()
+        twin.header = self.header.model_copy(update=changes)
         return twin
 
     def report(self) -> "CheckReport":

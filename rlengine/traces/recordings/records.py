@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from rlengine.arrays import NONE
+from rlengine.arrays import NONE, Records
 from rlengine.compiled import Int32, dtype_of
 
 
@@ -41,3 +42,11 @@ class Write(NamedTuple):
 
 
 RECORDED_STEP, WRITE = dtype_of(RecordedStep), dtype_of(Write)
+
+
+def writes_of(step: ArrayLike, state: ArrayLike, action: ArrayLike, value: ArrayLike, *, is_update: bool) -> Records:
+    """Return a `Write` for each item of `state`. Any other argument may be one number for them all."""
+    writes = np.zeros(np.shape(state), WRITE)
+    writes["step"], writes["state"], writes["action"] = step, state, action
+    writes["value"], writes["is_update"] = value, is_update
+    return writes

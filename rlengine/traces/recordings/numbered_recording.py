@@ -12,8 +12,9 @@ from rlengine.tasks.kind import Size
 from rlengine.tasks.table import Table
 from rlengine.tasks.task import Task
 from rlengine.tasks.unknown import task_without_outcomes
+from rlengine.traces.episodes import episode_ends
 from rlengine.traces.recordings.growing_array import GrowingArray
-from rlengine.traces.recordings.playback import PAIR_WRITE, PLAYED_STEP, Excerpt
+from rlengine.traces.recordings.playback import PAIR_WRITE, PLAYED_STEP, StepsToPlay
 from rlengine.traces.recordings.recording import Recording
 
 _STEPS_AT_ONCE = 2**16
@@ -23,7 +24,7 @@ class DoesNotFit(Exception):
     """The recording has a state or an action that the task lacks."""
 
 
-class Script:
+class NumberedRecording:
     """The source of a recorded run's transitions. It follows the recording as that grows."""
 
     def __init__(self, recording: Recording, task: Task, learner: Learner, is_rule_known: bool) -> None:
@@ -31,8 +32,8 @@ class Script:
         self._recording, self._table, self._traits = recording, task.table, learner.traits
         self._steps, self._writes = GrowingArray(PLAYED_STEP), GrowingArray(PAIR_WRITE)
         self._writes_read = 0
-        self._is_last_resort = not task.table.has_outcomes
-        """A task that was made from this very recording is as good as any can be, until more is recorded."""
+        self._is_task_from_recording = not task.table.has_outcomes
+        """Whether the task was just made from this recording, so that making it again would not fit any better."""
         self.has_diverged = False
         """Whether the step after the last makes Q or ρ infinite or NaN. Such steps cannot be shown."""
         self.initial_q: dict[int, float] = {}
@@ -42,16 +43,16 @@ class Script:
         return len(self._steps.items)
 
     def transitions(self, after: int, count: int) -> None:
-        """The user's agent reads them itself, with `excerpt`, and any rivals learn from its journal."""
+        """Give none: the user's agent reads its own with `to_play`, and any rivals learn from its journal."""
 
     def set_start_state(self, agents: list[Agent]) -> None:
         for agent in agents if self.length else ():
             agent.cursor["state"] = self._steps.items["state"][0]
 
-    def excerpt(self, after: int, count: int) -> Excerpt:
+    def to_play(self, after: int, count: int) -> StepsToPlay:
         """The `count` steps that follow step `after`."""
         has_q = self._recording.header.q_type is not None
-        return Excerpt(self._steps.items[after : after + count], self._writes.items, has_q)
+        return StepsToPlay(self._steps.items[after : after + count], self._writes.items, has_q)
 
     def catch_up(self) -> None:
         """Number what has been recorded since the last call. Raises `DoesNotFit`."""
@@ -69,16 +70,17 @@ class Script:
             if end == len(recording):
                 break
             pause()
-        self._is_last_resort = False
+        self._is_task_from_recording = False
 
     def _add(self, steps: Records, writes: Records, states: Ints, actions: Ints) -> None:
         table, first_step = self._table, self.length + 1
         written_pair = table.pair_numbers(states[writes["state"]], actions[writes["action"]])
-        if ((written_pair != NONE) & _marks_illegal(writes)).any() and not self._is_last_resort:
+        if ((written_pair != NONE) & _marks_illegal(writes)).any() and not self._is_task_from_recording:
             raise DoesNotFit
         # The user's table may have rows for final states, which the task's has not.
         writes, written_pair = writes[written_pair != NONE], written_pair[written_pair != NONE]
-        diverging = [*writes["step"][~np.isfinite(writes["value"])][:1], *(first_step + _diverging(steps)[:1])]
+        with_infinite_rho = first_step + np.flatnonzero(np.isinf(steps["rho_after"]))
+        diverging = [*writes["step"][~np.isfinite(writes["value"])][:1], *with_infinite_rho[:1]]
         if diverging:
             steps, kept = steps[: max(min(diverging) - first_step, 0)], writes["step"] < min(diverging)
             writes, written_pair, self.has_diverged = writes[kept], written_pair[kept], True
@@ -118,7 +120,7 @@ class Script:
 
 
 def task_as_recorded(recording: Recording, max_size: Size) -> Task:
-    """For a recording whose task is not known: each action is legal everywhere, unless the user's table says not."""
+    """Make a task for a recording that has none. Each action is legal wherever the user's table does not forbid it."""
     # A recording that has not begun has no names yet.
     states, actions, steps = recording.states or ["?"], recording.actions or ["?"], recording.steps
     check_size(len(states), len(actions), max_size)
@@ -134,8 +136,8 @@ def task_as_recorded(recording: Recording, max_size: Size) -> Task:
         actions,
         np.flatnonzero(is_legal[has_actions]),
         final_states=[name for name, has in zip(states, has_actions.tolist(), strict=True) if not has],
-        duration=steps["duration"][np.argmax(steps["duration"] != 1)] if len(steps) else 1.0,
-        has_episodes=_has_episodes(steps),
+        durations=steps["duration"],
+        has_episodes=bool(recording.episode_ends.any()),
     )
 
 
@@ -151,18 +153,11 @@ def _marks_illegal(writes: Records) -> Bools:
     return marks
 
 
-def _diverging(steps: Records) -> Ints:
-    return np.flatnonzero(np.isinf(steps["rho_after"]))
-
-
 def _has_actions(table: Table, states: Ints) -> Bools:
     return np.logical_and(states >= 0, states < len(table.states))
 
 
-def _has_episodes(steps: Records) -> bool:
-    return bool((steps["terminated"] | steps["truncated"]).any())
-
-
 def _outgrows(table: Table, steps: Records) -> bool:
     """Whether these steps are the first to show that episodes end, or that time counts."""
-    return _has_episodes(steps) > table.has_episodes or bool((steps["duration"] != 1).any()) > table.has_durations
+    shows_ends, shows_durations = bool(episode_ends(steps).any()), bool((steps["duration"] != 1).any())
+    return (shows_ends and not table.has_episodes) or (shows_durations and not table.has_durations)

@@ -10,6 +10,8 @@ from rlengine.traces.loading import LogInputs
 from rlengine.traces.task_outcomes import DURATION, NEXT_STATE, REWARD
 from rlengine.traces.transitions import NumberedLog
 
+TITLE = "The task cannot make one of its transitions"
+
 
 def impossible_transitions(inputs: LogInputs, unit: str = "row") -> Finding | None:
     """The finding for the transitions that the task cannot make, if there are any. `unit` is the word for one."""
@@ -21,8 +23,7 @@ def impossible_transitions(inputs: LogInputs, unit: str = "row") -> Finding | No
     text += _what_is_impossible(inputs.numbered, row, int(checked.wrong_part[0]), unit)
     if count > 1:
         text += f" In all, {count:,} of the {len(inputs.log):,} transitions are impossible."
-    title = "The task cannot make one of its transitions"
-    return {"code": "impossible-transition", "title": title, "text": text, "fault": True, "step": row + 1}
+    return {"code": "impossible-transition", "title": TITLE, "text": text, "fault": True, "step": row + 1}
 
 
 def _what_is_impossible(numbered: NumberedLog, row: int, wrong_part: int, unit: str) -> str:
