@@ -21,7 +21,9 @@ from rlengine.runs.entries import entry_history
 from rlengine.traces import RecordedRun
 from tests.support.tasks import random_table, row, table
 
-pytestmark = pytest.mark.filterwarnings("error::rlengine.own_rules.compiling.NotCompiledWarning")
+pytestmark = pytest.mark.filterwarnings(
+    "error::rlengine.own_rules.compiling.NotCompiledWarning", "ignore:.*can end without returning δ"
+)
 
 # Rules are compiled for a task's shape, so one task serves most tests. It has ends, durations and illegal actions.
 TASK = random_table(2)

@@ -226,3 +226,8 @@ def test_planning_learns_offline_and_beside_a_recording():
         assert agent.entries["q"][:3] == pytest.approx([GAMMA**2, GAMMA, 1])
     with pytest.raises(rl.InputError, match="cannot learn from transitions"):
         rl.learn_from(rows, "value-iteration")
+
+
+def test_delta_alone_cannot_confirm_that_q_is_set_to_the_last_reward():
+    result = check_log(only(train(slip="sets r", steps=300)[0], "delta"), Q).report()
+    assert (result["verdict"], "seems to set Q to r" in result["summary"]) == ("undecided", True)

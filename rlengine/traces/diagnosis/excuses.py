@@ -7,6 +7,7 @@ from rlengine.learning.learner import Learner
 from rlengine.learning.rule import Target
 from rlengine.traces.diagnosis.finding import Mismatch
 from rlengine.traces.diagnosis.moves import step_sizes
+from rlengine.traces.diagnosis.own_traces import earlier_visits
 from rlengine.traces.diagnosis.q_rule import RuleForQ
 from rlengine.traces.diagnosis.readings import Readings
 from rlengine.traces.diagnosis.tables import OwnTables
@@ -30,6 +31,8 @@ def excuse_for(mismatch: Mismatch, recording: Recording, stated: Learner, own: D
         )
     if stated.traits.target == Target.EXPECTATION and (own.verdict == "sound" or OTHER_WEIGHTS in own.summary):
         return f"{OTHER_WEIGHTS}. {where}"
+    if not (own.is_explained or stated.traits.has_rho) and _seems_to_set_q_at_ends(recording):
+        return f"it seems to set Q to r where an episode ends, which δ alone cannot confirm. {where}. Log q_after too"
     is_open = any(leaves_open(stated, name) for name in CREDIT_SETTINGS)
     is_unexplained = not own.is_explained and _is_widespread(own.wrong, recording.steps)
     if is_open and is_unexplained and _may_hide_updates(recording, stated, row):
@@ -47,6 +50,18 @@ def _may_read_learned_entries(recording: Recording) -> Bools:
     np.minimum.at(first_row, steps["state"], rows)
     read = np.stack([first_row[steps[name]] for name in ("state", "next_state", "restart_state")])
     return np.asarray(read.min(axis=0) < rows)
+
+
+def _seems_to_set_q_at_ends(recording: Recording) -> bool:
+    """Whether a log shows only δ, and that is always as if the entry held the reward of its last end."""
+    if not (recording.header.q_is_summed and recording.header.q_type):
+        return False
+    readings = OwnTables(recording).as_recorded
+    earlier = earlier_visits(readings, within_episode=False)
+    again = np.flatnonzero(readings.terminated & (earlier >= 0) & readings.terminated[earlier])
+    expected = readings.reward[again] - readings.reward[earlier[again]]
+    is_so = np.abs(readings.delta[again] - expected) <= readings.delta_slack[again]
+    return bool(is_so.all() and (readings.reward[again] != readings.q[again]).any())
 
 
 def _is_widespread(is_wrong: Bools, steps: Records) -> bool:
