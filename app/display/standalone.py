@@ -39,6 +39,7 @@ def slide_svg(world: World, caption: list[str], theme: Theme = "light") -> bytes
     (width, height), drawing = _SLIDE, _drawing(world)
     room = {"width": width - 2 * _SLIDE_MARGIN, "height": height - 2 * _SLIDE_MARGIN - _SLIDE_LINE * len(caption)}
     drawing.attrib.update({name: str(size) for name, size in room.items()}, x=str(_SLIDE_MARGIN), y=str(_SLIDE_MARGIN))
+    drawing.set("overflow", "visible")  # Clipping it would take a quarter of the time to render.
     slide = Element(f"{_SVG}svg", {"width": str(width), "height": str(height), "font-family": "Inter"})
     slide.extend([Element(f"{_SVG}rect", width="100%", height="100%", fill="var(--card)"), drawing])
     for number, line in enumerate(caption):

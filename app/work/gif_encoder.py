@@ -1,29 +1,33 @@
-"""A script that joins SVG pictures into an animated GIF. It imports nothing of rholab, so that it starts quickly.
+"""A script that turns SVG pictures into the frames of a GIF. It imports nothing of rholab, so that it starts quickly.
 
-Its arguments are a folder of fonts and each frame's duration in milliseconds. It reads one pickled SVG for each frame,
-and answers with a byte when that is drawn. Then it writes the GIF.
+Its argument is a folder of fonts. It reads pickled requests, which hold the other arguments of `_frame`, and answers
+each with the pickled bytes of that frame.
 """
 
 import io
+import os
 import pickle
 import sys
+from contextlib import suppress
 
 import resvg_py
-from PIL import Image
+from PIL import GifImagePlugin, Image
 
 
-def _next_frame(fonts: str) -> Image.Image:
-    png = resvg_py.svg_to_bytes(pickle.load(sys.stdin.buffer), skip_system_fonts=True, font_dirs=[fonts])
+def _frame(fonts: str, svg: str, milliseconds: int, is_first: bool) -> bytes:
+    """Each frame is whole and has its own colours, so frames from several processes can simply be joined."""
+    png = resvg_py.svg_to_bytes(svg, skip_system_fonts=True, font_dirs=[fonts])
     # The quicker octree would turn a white background slightly grey.
-    frame = Image.open(io.BytesIO(png)).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
-    sys.stdout.buffer.write(b".")
-    sys.stdout.buffer.flush()
-    return frame
+    image = Image.open(io.BytesIO(png)).convert("RGB").quantize(method=Image.Quantize.MAXCOVERAGE)
+    # Some versions of PowerPoint play only a GIF that loops and has no transparency.
+    header = GifImagePlugin.getheader(image, info={"loop": 0})[0] if is_first else []
+    return b"".join(header + GifImagePlugin.getdata(image, duration=milliseconds, include_color_table=True))
 
 
 if __name__ == "__main__":
-    durations, gif = list(map(int, sys.argv[2:])), io.BytesIO()
-    frames = (_next_frame(sys.argv[1]) for _ in durations)
-    # Some versions of PowerPoint play only a GIF that loops and has no transparency, which `optimize` would add.
-    next(frames).save(gif, "gif", save_all=True, append_images=frames, duration=durations, loop=0, optimize=False)
-    sys.stdout.buffer.write(gif.getvalue())
+    if sys.platform != "win32":
+        os.nice(10)  # The encoders can fill every core, and the server's replies come first.
+    with suppress(EOFError):
+        while True:
+            pickle.dump(_frame(sys.argv[1], *pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+            sys.stdout.buffer.flush()
