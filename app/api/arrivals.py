@@ -40,7 +40,7 @@ _PLAIN_FIELDS = {
 }
 _BODY = Multipart(
     {
-        "file": file_field("A table: time, class and service_time."),
+        "file": file_field("A table: time, class, and service_time or end_time."),
         **_PLAIN_FIELDS,
         "classes": _text_field(
             'In the order of service, as JSON: [{"name": "Gold", "payoff": 30, "holding_cost": 4}].'

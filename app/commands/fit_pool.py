@@ -16,7 +16,7 @@ _MONEY = ("payoff", "holding_cost", "rejection_cost")
 
 
 def fit_pool(
-    file: Annotated[Path, typer.Argument(help="A table with time, class and service_time.")],
+    file: Annotated[Path, typer.Argument(help="A table with time, class, and service_time or end_time.")],
     servers: Annotated[int, typer.Option(help="How many jobs can be served at once.")],
     waiting: Annotated[int, typer.Option(help="How many more can wait.")] = 0,
     unit: Annotated[str | None, typer.Option(help="Such as hour: of rates, holding costs and bare numbers.")] = None,

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from rlengine.arrivals.reports import EstimateData, PoolFiguresData, PoolFitData, ReplayData
+from rlengine.arrivals.replay import PoolFigures
+from rlengine.arrivals.reports import EstimateData, PoolFitData, ReplayData
 from rlengine.files.times import SECONDS
 from rlengine.numerals import significant
 from rlengine.tasks.kinds.pool import PoolSpec
@@ -81,7 +82,7 @@ def replay_tables(replay: ReplayData) -> list[TitledTable]:
         cells = (_with_interval(each["more_than"].get(other), _amount) for each in policies)
         earned.append([f"more than {other}", *cells])
 
-    def beside(label: str, figure: Callable[[PoolFiguresData], str]) -> list[str]:
+    def beside(label: str, figure: Callable[[PoolFigures], str]) -> list[str]:
         return [label, *(f"{figure(each['replayed'])} ({figure(each['predicted'])})" for each in policies)]
 
     def of_class(number: int, name: str) -> list[list[str]]:

@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from rlengine.arrivals.assumptions import notices
+from rlengine.arrivals.end_times import check_nobody_waited
 from rlengine.arrivals.estimates import (
     ClassMoney,
     FittedClass,
@@ -94,6 +95,8 @@ def fit_pool(
 ) -> PoolFit:
     """Fit a pool to a log with the columns `time`, `class` and `service_time`. A rejected job may lack the last.
 
+    `end_time` may stand in place of `service_time`, with `start_time` if any job waited.
+
     Args:
         data: A file's path, bytes or text, a data frame, or one mapping for each row.
         servers: How many jobs can be served at once.
@@ -118,6 +121,8 @@ def fit_pool(
 
 def fit_log(log: ArrivalLog, options: PoolOptions) -> PoolFit:
     """The same for a log that has been read."""
+    if log.match.has("end_time") and not log.match.has("start_time"):
+        check_nobody_waited(log.time, log.service_time, options.servers)
     money = money_of_classes(log, options.classes)
     log = in_order_of(log, money)
     fitted = fit_classes(log)

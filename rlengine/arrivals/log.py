@@ -13,19 +13,24 @@ import polars as pl
 from pydantic import Field, TypeAdapter
 
 from rlengine.arrays import Bools, Floats, Ints
+from rlengine.arrivals.end_times import numeric_lengths, spelt_lengths
 from rlengine.arrivals.open_hours import OpenHours, find_open_hours
 from rlengine.files import cells
 from rlengine.files.columns import ColumnChoice, ColumnMatch, ColumnSet, UnclearColumns, checked_choice, find_places
 from rlengine.files.formats import DEFAULT_MAX_BYTES, Tabular, open_table
 from rlengine.files.reader import Rows, read_rows
-from rlengine.files.times import SECONDS, TimeUnit, has_dates, instants, lengths_in_seconds, unit_in_heading
+from rlengine.files.sheet import Sheet
+from rlengine.files.times import SECONDS, DateOrder, TimeUnit, has_dates, instants, lengths_in_seconds, unit_in_heading
 from rlengine.inputs import InputError, Spec, parse
 from rlengine.pauses import in_slices, pause
 from rlengine.tasks.kinds.pool import MOST_CLASSES
 
 ARRIVAL_COLUMNS = ColumnSet(
-    names=("date", "time", "class", "service_time"), required=("time", "service_time"), offered=("date", "class")
+    names=("date", "time", "class", "service_time", "start_time", "end_time"),
+    required=("time", "service_time"),
+    offered=("date", "class"),
 )
+_COLUMNS_WITH_ENDS = replace(ARRIVAL_COLUMNS, required=("time", "end_time"), offered=("date", "class", "start_time"))
 DEFAULT_MAX_ARRIVALS = 2_000_000
 ArrivalsLike: TypeAlias = Tabular | PathLike[str]
 DateSpelling: TypeAlias = Literal["day-first", "month-first", "excel", "none"]
@@ -49,6 +54,10 @@ class TimeOptions(Spec):
     unit: TimeUnit | None = Field(None, description="Rates and holding costs are per this. Bare numbers count in it.")
     service_unit: TimeUnit | None = Field(None, description="The unit of the service times, if it is another.")
     dates: DateSpelling | None = Field(None, description="How dates are written, if the file leaves that open.")
+
+    @property
+    def date_order(self) -> DateOrder | None:
+        return self.dates if self.dates == "day-first" or self.dates == "month-first" else None
 
 
 _TIME_OPTIONS = TypeAdapter(TimeOptions)
@@ -127,16 +136,13 @@ def read_arrivals(
     max_rows: int = DEFAULT_MAX_ARRIVALS,
     max_bytes: int = DEFAULT_MAX_BYTES,
 ) -> ArrivalLog:
-    """Read a log with the columns `time`, `class` and `service_time`. `fit_pool` describes the parameters."""
+    """Read a log with `time`, `class`, and `service_time` or `end_time`. `fit_pool` describes the parameters."""
     options = parse(_TIME_OPTIONS, {"unit": unit, "service_unit": service_unit, "dates": dates})
     if isinstance(data, PathLike) or (isinstance(data, str) and data and not set(data) & set("\r\n")):
         data = Path(data).read_bytes()
     choice = checked_choice(columns, ARRIVAL_COLUMNS)
     sheet = open_table(data, ARRIVAL_COLUMNS, choice, max_rows, max_bytes)
-    found = find_places(sheet.headings, ARRIVAL_COLUMNS, choice)
-    if "time" not in found and "date" in found and ":" in "".join(sheet.examples[found["date"]]):
-        choice = {**choice, "date": None, "time": found["date"] + 1}
-    rows = read_rows(sheet, ARRIVAL_COLUMNS, choice, max_rows)
+    rows = read_rows(sheet, *_columns_to_read(sheet, choice), max_rows)
     totals = _rows_of_totals(rows.cells)
     rows = replace(rows, cells=rows.cells.head(len(rows.cells) - totals))
     classes, job_class = _classes(rows)
@@ -148,8 +154,9 @@ def read_arrivals(
         column.values * SECONDS[column.unit] / SECONDS[unit] if column.unit and unit else column.values
         for column in (times, services)
     )
-    cells.refuse(rows.cells["service_time"], pl.Series(service_time < 0), "is negative")
-    for name, values in (("time", time), ("service_time", service_time)):
+    service_column = "end_time" if "end_time" in rows.cells else "service_time"
+    cells.refuse(rows.cells[service_column], pl.Series(service_time < 0), "is negative")
+    for name, values in (("time", time), (service_column, service_time)):
         cells.refuse(rows.cells[name], pl.Series(np.abs(values) > _LARGEST_TIME), "is too large")
     time_words, service_words = (
         column.written_as + (f" of {own}s" if column.written_as == "numbers" and (own := column.unit or unit) else "")
@@ -168,6 +175,26 @@ def read_arrivals(
     return ArrivalLog(
         time[order], job_class[order], service_time[order], classes, unit, times.first_day, reading, rows.match
     )
+
+
+def _columns_to_read(sheet: Sheet, choice: ColumnChoice) -> tuple[ColumnSet, ColumnChoice]:
+    """Service times count before end times. With no column `time`, dates or the starts of service may stand for it."""
+    found = find_places(sheet.headings, ARRIVAL_COLUMNS, choice)
+    guessed = ColumnMatch(ARRIVAL_COLUMNS, sheet.headings, found, frozenset(), sheet.examples).guesses()
+    if "time" not in found:
+        if "date" in found and ":" in "".join(sheet.examples[found["date"]]):
+            choice = {**choice, "date": None, "time": found["date"] + 1}
+        elif "start_time" in found and "end_time" in found and len(found) == len(sheet.headings):
+            choice = {**choice, "start_time": None, "time": found["start_time"] + 1}
+        elif "time" not in guessed:
+            choice = {**choice, "start_time": None}  # It can then be offered as the time.
+    # What the user chose counts first, then what the headings say, and then what they only suggest.
+    for known in ([name for name in choice if choice[name] is not None], found, guessed):
+        if "service_time" in known:
+            break
+        if "end_time" in known:
+            return _COLUMNS_WITH_ENDS, {**choice, "service_time": None}
+    return ARRIVAL_COLUMNS, {**choice, "start_time": None, "end_time": None}
 
 
 def _rows_of_totals(table: pl.DataFrame) -> int:
@@ -235,36 +262,61 @@ def class_key(name: str) -> str:
 def _time_columns(rows: Rows, options: TimeOptions) -> tuple[_Column, _Column]:
     time = rows.cells["time"].str.strip_chars().fill_null("")
     cells.refuse(time, time == "", "")
-    service = rows.cells["service_time"].str.strip_chars().str.replace(_TURNED_AWAY, "")
-    service = service.replace(dict.fromkeys(_NO_SERVICE))
-    time_unit, service_unit = (
-        unit_in_heading(rows.match.headings[rows.match.places[name]]) for name in ("time", "service_time")
-    )
-    service_unit = options.service_unit or service_unit
     if "date" in rows.cells and not has_dates(time) and ":" in time[0]:
         day = rows.cells["date"].str.strip_chars().str.replace(r"[ T]00:00:00\S*$", "").fill_null("")
         time = (day + " " + time).alias("time")
+    service = {
+        name: rows.cells[name].str.strip_chars().str.replace(_TURNED_AWAY, "").replace(dict.fromkeys(_NO_SERVICE))
+        for name in ("service_time", "start_time", "end_time")
+        if name in rows.cells
+    }
+    has_ends, is_spelt = "end_time" in service, has_dates(time) or ":" in time[0]
+    is_service_spelt = is_spelt if has_ends else service["service_time"].str.contains(_SPELT_LENGTH).any()
+    # The columns are read together, so that one can show which decimal mark another has.
+    numeric = ({} if is_spelt else {"time": time}) | ({} if is_service_spelt else service)
+    numerals = rows.sheet.numerals(pl.DataFrame(numeric))
+    if not has_ends:
+        unit = options.service_unit or _unit_of(rows, "service_time")
+        services = _service_times(service["service_time"], numerals, unit)
+        return _arrival_times(rows, time, numerals, options, service_has_unit=bool(services.unit)), services
 
-    is_spelt = {"time": has_dates(time) or ":" in time[0], "service_time": service.str.contains(_SPELT_LENGTH).any()}
-    # Both columns are read together, so that one can show which decimal mark the other has.
-    numerals = rows.sheet.numerals(pl.DataFrame([column for column in (time, service) if not is_spelt[column.name]]))
-    if is_spelt["service_time"]:
-        services = _Column(lengths_in_seconds(service, service_unit, "service_unit"), "second", "lengths of time")
+    times = _arrival_times(rows, time, numerals, options, service_has_unit=False)
+    begin, span = (
+        ("start_time", "start to end") if "start_time" in service else ("time", "arrival to end, with no wait")
+    )
+    if is_spelt:
+        lengths = spelt_lengths(service.get(begin, time), service["end_time"], options.date_order)
+    elif any(_unit_of(rows, name) not in (None, times.unit or options.unit) for name in service):
+        raise InputError("file", "its headings name different units; give all of its times in one")
     else:
-        known = cells.numbers(numerals["service_time"], 0.0)
-        services = _Column(np.where(service.is_null(), np.nan, known), service_unit)
+        lengths = numeric_lengths(numerals[begin], numerals["end_time"])
+    return times, _Column(lengths, times.unit, f"the time from {span}")
 
+
+def _unit_of(rows: Rows, name: str) -> str | None:
+    return unit_in_heading(rows.match.headings[rows.match.places[name]])
+
+
+def _service_times(service: pl.Series, numerals: pl.DataFrame, unit: str | None) -> _Column:
+    if "service_time" not in numerals:
+        return _Column(lengths_in_seconds(service, unit, "service_unit"), "second", "lengths of time")
+    return _Column(np.where(service.is_null(), np.nan, cells.numbers(numerals["service_time"], 0.0)), unit)
+
+
+def _arrival_times(
+    rows: Rows, time: pl.Series, numerals: pl.DataFrame, options: TimeOptions, service_has_unit: bool
+) -> _Column:
+    unit = _unit_of(rows, "time")
     if has_dates(time):
-        order = options.dates if options.dates == "day-first" or options.dates == "month-first" else None
-        first_day, seconds = instants(time, order)
-        return _Column(seconds, "second", "dates", first_day), services
-    if is_spelt["time"] and time.str.contains(r"(?i)[ap]\.?m").any():
-        return _Column(instants("2000-01-01 " + time, None)[1], "second", "times of one day"), services
-    if is_spelt["time"]:
-        return _Column(lengths_in_seconds(time, time_unit or "hour", "unit"), "second", "times since 00:00"), services
+        first_day, seconds = instants(time, options.date_order)
+        return _Column(seconds, "second", "dates", first_day)
+    if ":" in time[0] and time.str.contains(r"(?i)[ap]\.?m").any():
+        return _Column(instants("2000-01-01 " + time, None)[1], "second", "times of one day")
+    if ":" in time[0]:
+        return _Column(lengths_in_seconds(time, unit or "hour", "unit"), "second", "times since 00:00")
     if "date" in rows.cells and rows.cells["date"].n_unique() > 1:
         _check_not_times_of_day(rows, cells.numbers(numerals["time"]))
-    return _numeric_times(cells.numbers(numerals["time"]), time_unit, options, bool(services.unit)), services
+    return _numeric_times(cells.numbers(numerals["time"]), unit, options, service_has_unit)
 
 
 def _check_not_times_of_day(rows: Rows, numbers: Floats) -> None:

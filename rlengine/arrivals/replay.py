@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple, cast
 import numpy as np
 from pydantic import Field, TypeAdapter
 from scipy.special import stdtrit
+from typing_extensions import TypedDict
 
 from rlengine.arrays import NONE, Floats, Ints
 from rlengine.arrivals import events
@@ -39,15 +40,15 @@ _SEED = (*b"replay",)
 """Not a small number, with which a made-up log may have been drawn."""
 
 
-class PoolFigures(NamedTuple):
-    """How a policy does. A figure is None where there is no job to average over."""
+class PoolFigures(TypedDict):
+    """The gain per unit of open time, the share admitted, and an admitted job's mean wait for a server.
+
+    A figure is null where there is no job to average over.
+    """
 
     gain: float
-    """Per unit of open time."""
     admitted: float
-    """The share of all arrivals."""
     mean_wait: float | None
-    """For a server, over the admitted jobs."""
     admitted_by_class: list[float | None]
     mean_wait_by_class: list[float | None]
 
@@ -219,9 +220,9 @@ def _figures(gain: float, arriving: Floats | Ints, admitted: Floats | Ints, wait
         return float(part / whole) if whole else None
 
     return PoolFigures(
-        gain,
-        float(admitted.sum() / arriving.sum()),
-        ratio(waited.sum(), admitted.sum()),
-        list(map(ratio, admitted, arriving)),
-        list(map(ratio, waited, admitted)),
+        gain=gain,
+        admitted=float(admitted.sum() / arriving.sum()),
+        mean_wait=ratio(waited.sum(), admitted.sum()),
+        admitted_by_class=list(map(ratio, admitted, arriving)),
+        mean_wait_by_class=list(map(ratio, waited, admitted)),
     )

@@ -36,16 +36,6 @@ class FittedClassData(TypedDict):
     service_rate: EstimateData
 
 
-class PoolFiguresData(TypedDict):
-    """The gain per unit of open time, the share admitted, and an admitted job's mean wait for a server."""
-
-    gain: float
-    admitted: float
-    mean_wait: float | None
-    admitted_by_class: list[float | None]
-    mean_wait_by_class: list[float | None]
-
-
 class ReplayedPolicyData(TypedDict):
     """`more_than` says how much more it earned than each other policy."""
 
@@ -54,8 +44,8 @@ class ReplayedPolicyData(TypedDict):
     earned: float
     earned_by_period: list[float]
     more_than: dict[str, EstimateData]
-    replayed: PoolFiguresData
-    predicted: PoolFiguresData
+    replayed: PoolFigures
+    predicted: PoolFigures
 
 
 class ReplayData(TypedDict):
@@ -145,8 +135,8 @@ def replay_data(replay: LogReplay) -> ReplayData:
                 "more_than": {
                     name: _estimate(replay.difference(each.name, name)) for name in names if name != each.name
                 },
-                "replayed": _figures(each.replayed),
-                "predicted": _figures(each.predicted),
+                "replayed": each.replayed,
+                "predicted": each.predicted,
             }
             for each in replay.policies
         ],
@@ -156,7 +146,3 @@ def replay_data(replay: LogReplay) -> ReplayData:
 
 def _estimate(estimate: Estimate) -> EstimateData:
     return cast(EstimateData, estimate._asdict())
-
-
-def _figures(figures: PoolFigures) -> PoolFiguresData:
-    return cast(PoolFiguresData, figures._asdict())

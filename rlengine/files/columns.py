@@ -34,6 +34,9 @@ _OTHER_NAMES = {
     "time": "t timestamp datetime arrival arrivaltime arrived arrivedat",
     "class": "jobclass customerclass",
     "service_time": "service serviceduration",
+    "start_time": "start started startedat servicestart",
+    "end_time": "end ended endedat serviceend finish finished finishedat finishtime departure departuretime departed "
+    "departedat completedat completiontime",
 }
 # Words that only suggest a column. They are offered to the user, and never acted on.
 _HINTS = {
@@ -51,6 +54,8 @@ _HINTS = {
     "time": "time timestamp date arrival arrived created opened received start",
     "class": "class type kind tier category priority segment group",
     "service_time": "service duration handle handling talk aht processing length stay seconds minutes hours",
+    "start_time": "start started answered begin",
+    "end_time": "end ended finish finished departure departed completed closed",
 }
 # What all of a column's first cells look like suggests it too, in any language.
 _DAY = r"\d{1,4}[-./]\w{1,3}[-./]\d{1,4}"

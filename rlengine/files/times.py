@@ -86,6 +86,23 @@ def has_dates(cells: pl.Series) -> bool:
 
 def instants(cells: pl.Series, order: DateOrder | None) -> tuple[date, Floats]:
     """Read dates with times of day. Return the first date, and each cell as the seconds since that day began."""
+    days, of_day, offset = _dates_and_clocks(cells, order)
+    seconds = _on_one_clock((days - days.min()) * SECONDS["day"] + of_day, np.nan_to_num(offset))
+    earlier = int(seconds.min() // SECONDS["day"])
+    return date.fromordinal(max(int(days.min()) + earlier, 1)), seconds - earlier * SECONDS["day"]
+
+
+def seconds_between(begin: pl.Series, end: pl.Series, order: DateOrder | None) -> Floats:
+    """Subtract dates with times of day. If either column has no dates, only the times of day count."""
+    dated = (cells if has_dates(cells) else ("2000-01-01 " + cells).alias(cells.name) for cells in (begin, end))
+    earlier, later = (np.array(_dates_and_clocks(cells, order)) for cells in dated)
+    days, of_day, offset = later - earlier
+    is_dated = has_dates(begin) and has_dates(end)
+    return np.array(is_dated * days * SECONDS["day"] + of_day - np.nan_to_num(offset))
+
+
+def _dates_and_clocks(cells: pl.Series, order: DateOrder | None) -> tuple[Floats, Floats, Floats]:
+    """Return each cell's day as a number, its time of day as it is written, and its offset from UTC or NaN."""
     text = cells.str.replace(_COMPACT_ISO, "$1 $2:$3:$4") if re.match(_COMPACT_ISO, cells[0]) else cells
     text = text.str.replace_all(r"[\s--[ ]]| {2,}", " ")
     clocks = text.str.extract(_CLOCK_IN_DATE, 0).str.strip_chars_start("Tt :")
@@ -95,10 +112,7 @@ def instants(cells: pl.Series, order: DateOrder | None) -> tuple[date, Floats]:
     days = _day_numbers(cells, text.str.replace(_CLOCK_IN_DATE, " ").str.strip_chars(" ,"), order)
     pause()
     # A spreadsheet may show midnight as the date alone.
-    of_day, offset = _seconds_of_day(cells, clocks.fill_null("0:00"))
-    seconds = _on_one_clock((days - days.min()) * SECONDS["day"] + of_day, offset)
-    earlier = int(seconds.min() // SECONDS["day"])
-    return date.fromordinal(max(int(days.min()) + earlier, 1)), seconds - earlier * SECONDS["day"]
+    return days, *_seconds_of_day(cells, clocks.fill_null("0:00"))
 
 
 def _on_one_clock(written: Floats, offset: Floats) -> Floats:
@@ -117,7 +131,7 @@ def _on_one_clock(written: Floats, offset: Floats) -> Floats:
 
 
 def _seconds_of_day(cells: pl.Series, clocks: pl.Series) -> tuple[Floats, Floats]:
-    """Return the times of day as they are written, and their offsets from UTC."""
+    """Return the times of day as they are written, and their offsets from UTC, or NaN where they give none."""
 
     def number(name: str) -> pl.Expr:
         return pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
@@ -139,7 +153,7 @@ def _seconds_of_day(cells: pl.Series, clocks: pl.Series) -> tuple[Floats, Floats
     refuse(cells, read["seconds"].is_null(), "has no valid time of day")
     cause = "does not give its zone as row 1 does; give each row an offset such as +01:00, or none"
     refuse(cells, read["zone"].ne_missing(read["zone"][0]), cause)
-    return read["seconds"].to_numpy(), read["offset"].to_numpy()
+    return read["seconds"].to_numpy(), np.where(read["zone"].eq_missing("offset"), read["offset"], np.nan)
 
 
 def _day_numbers(cells: pl.Series, dates: pl.Series, order: DateOrder | None) -> Floats:

@@ -27,7 +27,7 @@ def test_by_hand():
     replay = fit.replay({"All": "accept-all", "Strict": {"limits": [3, 1]}})
     assert (replay.periods.labels, replay.arrivals) == (["day 5", "day 6"], 10)
     assert replay["All"].earned_by_period.tolist() == [34, 34]
-    assert replay["All"].replayed[1:] == (4 / 5, (2 + 1 + 6) / 4, [1, 2 / 3], [3 / 2, 3])
+    assert list(replay["All"].replayed.values())[1:] == [4 / 5, (2 + 1 + 6) / 4, [1, 2 / 3], [3 / 2, 3]]
     assert (replay["Strict"].earned, replay["Strict"].limits) == (56, [3, 1])
     assert replay.difference("All", "Strict") == pytest.approx((12, 12, 12))
 
@@ -69,8 +69,8 @@ def test_against_ciw():
             for own in [money[record.customer_class]]
         )
         assert replay[name].earned == pytest.approx(earned)
-        assert replay[name].replayed.admitted == len(served) / len(records)
-        assert replay[name].replayed.mean_wait == pytest.approx(np.mean([record.waiting_time for record in served]))
+        assert replay[name].replayed["admitted"] == len(served) / len(records)
+        assert replay[name].replayed["mean_wait"] == pytest.approx(np.mean([record.waiting_time for record in served]))
 
 
 def test_against_exact_gains_with_service_times_missing():
@@ -78,9 +78,10 @@ def test_against_exact_gains_with_service_times_missing():
     log = arrivals_log(150_000).with_columns(pl.when(pl.int_range(pl.len()) % 3 > 0).then("service_time"))
     replay = rl.fit_pool(log, **POOL, unit="hour").replay(LIMITS | {"Best": "best", "Random": "random"})
     for name, gain in {"Best": 45.094532, "Limits": 44.923905, "All": 32.407706}.items():
-        assert replay[name].replayed.gain == pytest.approx(gain, rel=0.02)
+        assert replay[name].replayed["gain"] == pytest.approx(gain, rel=0.02)
     for each in replay.policies:
-        assert each.replayed[:3] == pytest.approx(each.predicted[:3], rel=0.06)
+        for figure in ("gain", "admitted", "mean_wait"):
+            assert each.replayed[figure] == pytest.approx(each.predicted[figure], rel=0.06)
     more = replay.difference("Limits", "All")
     assert more.low < (44.923905 - 32.407706) * replay.periods.open_times.sum() < more.high < 1.1 * more.value
     assert list(replay.notices) == ["drawn-service-times"]
