@@ -143,10 +143,6 @@ def _run(spec: dict[str, Any], settings: "Settings") -> "Results":
 
 
 def _print(results: "Results") -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
     from rlengine.experiments.findings import has_worst_run
 
     from ..display.experiments.words import (
@@ -157,16 +153,12 @@ def _print(results: "Results") -> None:
         learner_chips,
         with_margin,
     )
+    from .printing import plain_console, text_table
 
     summary, names = results.summary, results.names
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     if not console.is_terminal:
         console.width = 250
-
-    def table(*headers: str) -> Table:
-        first, *numbers = headers
-        columns = (Column(header, justify="right", overflow="fold") for header in numbers)
-        return Table(Column(first, overflow="fold"), *columns, box=box.SIMPLE_HEAD, pad_edge=False)
 
     console.print(headline(summary))
     for each in learner_chips(summary):
@@ -174,22 +166,22 @@ def _print(results: "Results") -> None:
     console.print(
         "\n".join(["", *filter(None, (summary["question"], summary["finding"]))]), soft_wrap=not console.is_terminal
     )
-    headings, rows = final_values(summary)
-    finals = table(*headings)
-    for row in rows:
-        finals.add_row(*row)
-    console.print(finals)
+    console.print(text_table(*final_values(summary)))
     if has_worst_run(results):
         console.print(
             f"The worst run is seed {summary['worst_run']['seed']} of “{names[summary['worst_run']['result']]}”."
         )
     if summary["differences"] and results[-1]["learner_number"]:
         measures = compared_measures(summary)
-        paired = table("on the same seeds", "minus", *(SHORT_TITLES[name] for name in measures))
-        for pair in summary["differences"]:
-            gaps = (with_margin(pair["measures"].get(name)) for name in measures)
-            paired.add_row(names[pair["result"]], names[pair["baseline"]], *gaps)
-        console.print(paired)
+        rows = [
+            [
+                names[pair["result"]],
+                names[pair["baseline"]],
+                *(with_margin(pair["measures"].get(name)) for name in measures),
+            ]
+            for pair in summary["differences"]
+        ]
+        console.print(text_table(["on the same seeds", "minus", *(SHORT_TITLES[name] for name in measures)], rows))
 
 
 def _write(results: "Results", table: "TableName", path: Path) -> None:

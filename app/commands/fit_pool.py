@@ -74,22 +74,15 @@ def _read_class(text: str) -> dict[str, Any]:
 
 
 def _print_fit(fit: "PoolFitData") -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Column, Table
-
     from ..display import arrivals as words
+    from .printing import plain_console, text_table
 
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
 
     def show(sentences: list[str], tables: list[words.TitledTable], notices: dict[str, str]) -> None:
         console.print("\n".join(sentences))
-        for title, (first, *others), rows in tables:
-            columns = (Column(heading, justify="right", overflow="fold") for heading in others)
-            table = Table(Column(first, overflow="fold"), *columns, box=box.SIMPLE_HEAD)
-            for row in rows:
-                table.add_row(*row)
-            console.print(f"\n{title}", table)
+        for title, headings, rows in tables:
+            console.print(f"\n{title}", text_table(headings, rows))
         for text in notices.values():
             console.print(f"Note: {text}\n")
 

@@ -55,28 +55,22 @@ def run(
 
 
 def _print_tables(learning: "Run", evaluation: "RunEvaluation | None") -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     from rlengine.evaluation.assessment import Assessment
 
     from ..display.learners import agent_chips
     from ..display.numbers import fixed
+    from .printing import plain_console, text_table
 
-    task, agent, console = learning.task, learning.agent, Console(markup=False, highlight=False, emoji=False)
+    task, agent, console = learning.task, learning.agent, plain_console()
     console.print(f"{task.title}, seed {learning.seed}, {learning.steps:,} steps", style="bold")
     console.print(" · ".join(agent_chips(agent)))
 
     if len(task.table.states) <= _MOST_STATES_SHOWN and len(task.table.actions) <= _MOST_ACTIONS_SHOWN:
-        values = Table("state", box=box.SIMPLE_HEAD, caption="Q; * marks the greedy actions")
-        for action in task.table.actions:
-            values.add_column(Text(action), justify="right")
+        rows = []
         for state, (row, greedy) in enumerate(zip(agent.q, task.table.matrix(agent.policy) == 1, strict=True)):
             cells = (fixed(q) + ("*" if is_greedy else " ") for q, is_greedy in zip(row, greedy, strict=True))
-            values.add_row(Text(task.short_label(state)), *cells)
-        console.print(values)
+            rows.append([task.short_label(state), *cells])
+        console.print(text_table(["state", *task.table.actions], rows, caption="Q; * marks the greedy actions"))
     else:
         console.print("The Q table is too large to show; --json holds it.")
 
@@ -95,13 +89,10 @@ def _print_tables(learning: "Run", evaluation: "RunEvaluation | None") -> None:
             "the best policy earns": evaluation["optimal_gain"],
             "distance to Q*": None if agent.learner.traits.has_rho else evaluation["q_distance"],
         }
-    summary = Table(box=box.SIMPLE_HEAD, show_header=False)
-    for label, value in figures.items():
-        if value is not None:
-            summary.add_row(label, fixed(value, 6))
+    summary = {label: fixed(value, 6) for label, value in figures.items() if value is not None}
     if evaluation and not has_values and (check := evaluation["simulated"]):
-        summary.add_row("the greedy policy, simulated (95%)", f"{fixed(check['low'], 6)} to {fixed(check['high'], 6)}")
-    console.print(summary)
+        summary["the greedy policy, simulated (95%)"] = f"{fixed(check['low'], 6)} to {fixed(check['high'], 6)}"
+    console.print(text_table(["", ""], summary.items(), word_columns=2))
     for notice in evaluation["notices"] if evaluation else []:
         console.print(notice["text"])
     if learning.diverged and not evaluation:

@@ -52,6 +52,7 @@ def solve(
     from rlengine.tasks.admission import AdmissionKind
 
     from ..kinds import presenter_of
+    from .printing import plain_console
 
     with Console(stderr=True).status("Solving"):
         if (compare or policy or vary) and per_decision:
@@ -69,7 +70,7 @@ def solve(
                 comparison = _compare(loaded, gamma, own, with_usual=compare)
             except exact.Unsolvable as refusal:
                 data.setdefault("missing", {})["comparison"] = refusal.cause
-    console = Console(markup=False, highlight=False, emoji=False)
+    console = plain_console()
     if not json:
         _print_solution(console, loaded, best, data)  # Before the critical γ, which can take longer than all else.
     rule = None
@@ -119,11 +120,9 @@ def _compare(task: "Task", gamma: float | None, own: dict[str, Any], with_usual:
 
 
 def _print_solution(console: "Console", task: "Task", best: "Solution", data: "SolutionData") -> None:
-    from rich import box
-    from rich.table import Column, Table
-
     from ..display.numbers import fixed
     from ..kinds import presenter_of
+    from .printing import text_table
 
     table, unit = task.table, "unit of time" if task.table.has_durations and best.timed else "step"
     console.print(f"{task.title}, {'average reward' if best.gamma is None else f'γ = {best.gamma:.12g}'}", style="bold")
@@ -131,16 +130,15 @@ def _print_solution(console: "Console", task: "Task", best: "Solution", data: "S
     is_cut_short = in_words and len(table.states) > _MOST_STATES_SHOWN
     shown = range(_STATES_BESIDE_WORDS if is_cut_short else min(len(table.states), _MOST_STATES_SHOWN))
     actions = table.actions if len(table.actions) <= _MOST_ACTIONS_SHOWN else ()
-    states = Table(Column("state", overflow="fold"), Column("best", overflow="fold"), box=box.SIMPLE_HEAD)
-    for heading in ("gain", *(f"Q {action}" for action in actions or ("best",))):
-        states.add_column(heading, justify="right", overflow="fold")
+    rows = []
     for state in shown:
         legal = table.legal(state)
         values = [best.q[legal[action]] if action in legal else None for action in actions] or [best.values[state]]
         names = "–" if math.isnan(best.values[state]) else ", ".join(data["policy"][table.states[state]])
         gain = data["gain"][table.states[state]] if data["gain"] else None
-        states.add_row(task.short_label(state), names, fixed(gain, 6), *(fixed(value, 4) for value in values))
-    console.print(states)
+        rows.append([task.short_label(state), names, fixed(gain, 6), *(fixed(value, 4) for value in values)])
+    headings = ["state", "best", "gain", *(f"Q {action}" for action in actions or ("best",))]
+    console.print(text_table(headings, rows, word_columns=2))
     if len(shown) < len(table.states):
         console.print(f"The first {len(shown)} of {len(table.states):,} states; --json holds them all.")
     for sentence in in_words:
@@ -160,31 +158,19 @@ def _about_discounting(critical: float | None) -> str:
 
 
 def _print_comparison(console: "Console", task: "Task", comparison: "Comparison") -> None:
-    from rich import box
-    from rich.table import Table
-
     from ..display.policies import comparison_table
+    from .printing import text_table
 
     headings, rows = comparison_table(task, comparison)
-    policies = Table("", box=box.SIMPLE_HEAD)
-    for each in comparison.policies:
-        policies.add_column(each.name, justify="right", overflow="fold")
-    for cells in zip(headings, *rows, strict=True):
-        policies.add_row(*cells)
-    console.print(policies)
+    names = ["", *(each.name for each in comparison.policies)]
+    console.print(text_table(names, zip(headings, *rows, strict=True)))
     for name, cause in comparison.missing.items():
         console.print(f"{name} is left out: {cause}.")
 
 
 def _print_sensitivity(console: "Console", varied: "Sensitivity") -> None:
-    from rich import box
-    from rich.table import Column, Table
-
     from ..display.sensitivity import sensitivity_table
+    from .printing import text_table
 
-    headings, rows = sensitivity_table(varied)
-    cases = Table(*(Column(heading, justify="right") for heading in headings), box=box.SIMPLE_HEAD)
-    for row in rows:
-        cases.add_row(*row)
-    console.print(cases)
+    console.print(text_table(*sensitivity_table(varied), word_columns=0))
     console.print(*varied.words, sep="\n")

@@ -59,11 +59,7 @@ class LinePresenter(AdmissionPresenter[LineSpec]):
             return ["Admit nobody: no job pays for its stay."]
         if not admits[:limit].all():
             return ["No single limit describes the best policy."]
-        if limit == 1:
-            rule = "only when no job is present"
-        else:
-            rule = "whenever there is room" if admits.all() else f"while fewer than {limit} jobs are present"
-        return [f"Admit {rule}{ties_in_words(admits & rejects, 0, 'present')}."]
+        return [f"Admit {self.spec.limit_in_words(limit)}{ties_in_words(admits & rejects, 0, 'present')}."]
 
     def rule_form(self, fields: Mapping[str, str], best: Bools, *, was_sent: bool) -> RuleForm:
         limits = parse(_LIMITS, re.findall(r"[^\s,;]+", fields.get("limits", "")), "limits", from_text=True)

@@ -45,13 +45,13 @@ class PoolPanel(Panel):
         return {"classes": self.lines}
 
 
-def _admission_in_words(admits: Bools, present: Ints) -> str:
+def _admission_in_words(pool: PoolSpec, admits: Bools, present: Ints) -> str:
     """Both arrays are for one class, with an element for each occupancy that has room."""
-    if admits.all() or not admits.any():
-        return "admit whenever there is room" if admits.any() else "reject always"
-    first, last = present[~admits].min(), present[admits].max()
+    if not admits.any():
+        return "reject always"
+    first, last = present[~admits].min(initial=pool.most_jobs()), present[admits].max()
     if last < first:
-        return f"admit while fewer than {first} jobs are present" if last else "admit only when no job is present"
+        return f"admit {pool.limit_in_words(first)}"
     counts = first if first == last else f"{first} to {last}"
     parts = [f"with {counts} present, it depends on their classes"]
     parts += ["with fewer, admit"] if first else []
@@ -73,8 +73,8 @@ class PoolPresenter(AdmissionPresenter[PoolSpec]):
         states = self.spec.states
         at_door = states.with_arrival[states.with_arrival[:, 0] != NONE]
         admits, present = may_admit(self.task.table, policy)[at_door], states.present[at_door[:, 0]]
-        names = self.customer_classes()
-        return [f"{name}: {_admission_in_words(own, present)}." for name, own in zip(names, admits.T, strict=True)]
+        classes = zip(self.customer_classes(), admits.T, strict=True)
+        return [f"{name}: {_admission_in_words(self.spec, own, present)}." for name, own in classes]
 
     def dials(self) -> list[Dial]:
         return [

@@ -87,6 +87,12 @@ class AdmissionKind(TaskKind):
         """Look for limits that earn more than `start`. A kind whose best policy is a limit rule needs no search."""
         return FoundLimits(start, is_proved=False)
 
+    def limit_in_words(self, limit: int) -> str:
+        """Say when a limit above 0 admits a job."""
+        if limit >= self.most_jobs():
+            return "whenever there is room"
+        return "only when no job is present" if limit == 1 else f"while fewer than {limit} jobs are present"
+
     def limits_in_words(self, limits: list[int]) -> list[str]:
         """Return a limit rule as sentences. Classes with the same limit share one."""
         classes: dict[int, list[str]] = {}
@@ -95,14 +101,7 @@ class AdmissionKind(TaskKind):
         sentences = []
         for limit, (*most, last) in classes.items():
             who = f"{', '.join(most)} {'and' if limit else 'or'} {last}" if most else last
-            if limit == 0:
-                sentences.append(f"Never admit {who}.")
-            elif limit == self.most_jobs():
-                sentences.append(f"Admit {who} whenever there is room.")
-            elif limit == 1:
-                sentences.append(f"Admit {who} only when no job is present.")
-            else:
-                sentences.append(f"Admit {who} while fewer than {limit} jobs are present.")
+            sentences.append(f"Admit {who} {self.limit_in_words(limit)}." if limit else f"Never admit {who}.")
         return sentences
 
 
