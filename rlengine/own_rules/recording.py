@@ -12,6 +12,9 @@ from rlengine.traces.episodes import episode_ends
 from rlengine.traces.recordings.recording import MOST_SETTINGS_SHOWN, RecordedBatch, Recording, RecordingHeader
 from rlengine.traces.recordings.records import RECORDED_STEP, writes_of
 
+_MOST_ENTRIES_SCANNED = 100_000_000
+"""A rule may write anywhere, so a replay in detail reads all of Q after each step. This many take under a second."""
+
 
 def as_shown(run: Run) -> Run | Recording:
     """The run itself, or if it has a user's own rule, the recording of the first such learner."""
@@ -38,15 +41,18 @@ def recording_of(run: Run, side: int = 0) -> Recording:
     edited_at = {each.step for each in run.history.interventions if each.edit}
     taken = [table.pair_action[batch.records["pair"]] for batch in run.replay(side=side, in_detail=False)]
     actions = np.concatenate([*taken, [NONE]])
-    for batch in run.replay(side=side):
+    in_detail = run.steps * len(q) <= _MOST_ENTRIES_SCANNED or not _moves_only_entries_taken(run, side)
+    for batch in run.replay(side=side, in_detail=in_detail):
         pause()
-        updates, changes, before = batch.records, batch.changes, len(recording)
-        writes = _writes(table, changes["step"], changes["pair"], changes["after"], is_update=True)
+        updates, before = batch.records, len(recording)
+        changes = batch.changes if in_detail else updates[updates["q_after"] != updates["q_before"]]
+        values = changes["after" if in_detail else "q_after"]
+        writes = _writes(table, changes["step"], changes["pair"], values, is_update=True)
         if before in edited_at:
             edited = run.at(before).agents[side].entries["q"]
             pairs = np.flatnonzero(edited != q)
             writes, q = np.append(_writes(table, before + 1, pairs, edited[pairs], is_update=False), writes), edited
-        q[changes["pair"]] = changes["after"]
+        q[changes["pair"]] = values
 
         steps = np.zeros(len(updates), RECORDED_STEP)
         for name in ("state", "reward", "next_state", "terminated", "truncated", "duration", "delta"):
@@ -56,6 +62,24 @@ def recording_of(run: Run, side: int = 0) -> Recording:
         steps["rho_after"] = np.nan if start.rho is None else updates["rho_after"]
         recording.append(RecordedBatch([], [], steps, writes))
     return recording
+
+
+def _moves_only_entries_taken(run: Run, side: int) -> bool:
+    """Whether the updates of the entries taken explain each entry at each visit, and all of Q after each batch.
+
+    This misses another write only if it, and every other, is undone exactly before the next such look.
+    """
+    q = run.at(0).agents[side].entries["q"].copy()
+    for batch in run.replay(side=side, in_detail=False):
+        pause()
+        order = np.argsort(batch.records["pair"], kind="stable")
+        pair, before, after = (batch.records[name][order] for name in ("pair", "q_before", "q_after"))
+        expected = np.where(np.diff(pair, prepend=NONE) == 0, np.roll(after, 1), q[pair])
+        q[pair] = after
+        reached = run.at(int(batch.records["step"][-1])).agents[side].entries["q"]
+        if not (np.array_equal(before, expected) and np.array_equal(q, reached)):
+            return False
+    return True
 
 
 def _with_the_same_aim(own: Learner) -> Learner:

@@ -289,6 +289,19 @@ def test_the_offset_of_relative_values_is_no_error_even_without_a_rho():
     assert [high, results.runs["q_distance"][0, 0]] == pytest.approx([low, low])
 
 
+@pytest.mark.parametrize("elsewhere_at", [0, 150, 300], ids=["never", "before a visit", "in the last step"])
+def test_a_long_run_is_recorded_as_a_short_one_is(monkeypatch, elsewhere_at):
+    def update(agent, step, settings):
+        agent.q[step.state, step.action] = step.reward
+        if step.number == elsewhere_at:
+            agent.q += 1
+
+    run = rl.Run(TASK, plain(rl.rule(update))).step(300)
+    scanned = session_bytes(run)
+    monkeypatch.setattr("rlengine.own_rules.recording._MOST_ENTRIES_SCANNED", 0)
+    assert session_bytes(run) == scanned
+
+
 def test_beside_a_recording_it_starts_from_the_recorded_table():
     recording = recording_of(rl.Run(TASK, mine(initial_q=2, initial_rho=1)).step(100))
     recorded, rival = RecordedRun(recording, rivals=[mine]).head.agents
