@@ -1,6 +1,8 @@
 """The form that defines an experiment: what it shows at first, how it changes, and the spec that it stands for."""
 
 import json
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import BaseModel, Field, NonNegativeInt, TypeAdapter
@@ -11,7 +13,9 @@ from rlengine.experiments.names import value_in_words
 from rlengine.experiments.spec import DEFAULT_STEPS, EXPERIMENT_SPEC, MAX_LEARNERS, MAX_SWEPT, ExperimentSpec
 from rlengine.experiments.studies import study_named
 from rlengine.inputs import Whole, from_json, inside, parse
-from rlengine.learning.learner import load_learner
+from rlengine.learning.learner import ReferenceEntry, load_learner
+from rlengine.learning.wording import labelled
+from rlengine.tasks.kind import Size
 from rlengine.tasks.presets import NAMED_TASKS
 from rlengine.tasks.task import NO_MAX_SIZE, Task, TaskLike, load_task, recommended_for
 
@@ -118,14 +122,34 @@ async def first_form(server: Services, query: Fields) -> ExperimentForm:
             step = parse(_STEP, query.get("step", turn.run.steps), "step", from_text=True)
             setup, source = turn.run.history.setup_at(step), f"{_SESSION}{turn.session.watch_id}@{step}"
         fields = await server.workers.run(lambda: _task_fields(setup.task, source, "from your session"))
-        return _form_of(ExperimentSpec(task=setup.task.spec), **fields)._replace(learners=list(setup.learners))
+        learners = [labelled(each, setup.task) for each in setup.learners]
+        return _form_of(ExperimentSpec(task=setup.task.spec), **fields)._replace(learners=learners)
     if "like" in query:
         spec = await server.experiments.spec(query["like"])
         source = _EXPERIMENT + server.experiments.state(query["like"]).watch_id
         fields = await server.workers.run(lambda: _task_fields(spec.task, source, "as in that experiment"))
-        return _form_of(spec, **fields)
+        form = _form_of(spec, **fields)
+        learners = await server.workers.run(lambda: _renamed(form.learners, spec.task, NO_MAX_SIZE, labelled))
+        return form._replace(learners=learners)
     given = study_named(query["study"]).spec if "study" in query else {"task": query.get("task", "access-control")}
     return _form_of(parse(EXPERIMENT_SPEC, given))
+
+
+def _renamed(
+    learners: list[Learner], task: TaskLike, max_size: Size, rename: Callable[[Learner, Task], Learner]
+) -> list[Learner]:
+    """Give the learners' reference states other names. The task is built only if there are any."""
+    if any(isinstance(each.reference, ReferenceEntry) for each in learners):
+        with suppress(InputError):  # The experiment's own checks name the cause.
+            loaded = load_task(task, max_size)
+            return [rename(each, loaded) for each in learners]
+    return learners
+
+
+def _with_lasting_reference(learner: Learner, task: Task) -> Learner:
+    """A sweep may change a state's label, such as "pays 8", so the reference is kept by the state's own name."""
+    reference = learner.for_table(task.table).reference
+    return learner if reference == learner.reference else learner.model_copy(update={"reference": reference})
 
 
 def _learners(form: Fields) -> list[Learner]:
@@ -198,7 +222,7 @@ async def submitted_spec(server: Services, form: Fields) -> ExperimentSpec:
     typed.pop("steps" if "episodes" in typed else "max_steps", None)  # The form hides it.
 
     def parsed() -> ExperimentSpec:
-        learners = _learners(form)
+        learners = _renamed(_learners(form), task, server.settings.max_size, _with_lasting_reference)
         labels = _labels(form, len(learners))
         given = {"task": task, "learners": learners, "labels": labels if any(labels) else [], "sweep": _sweep(form)}
         given["track"] = under("track", form) or None

@@ -60,3 +60,12 @@ def test_a_checked_log_calls_the_reference_by_its_label():
     learner = {"algorithm": "rvi-q", "alpha": 0.1, "reference": {"state": "0 free, class 4", "action": "reject"}}
     log = "".join(updates_csv(rl.Run("access-control", learner).step(50).replay())).encode()
     assert "ρ = Q(0 free, pays 8, reject)" in CheckView(rl.check_log(log, learner, "access-control")).chips
+
+
+def test_the_experiment_form_calls_the_reference_by_a_label_that_a_sweep_may_change(client):
+    fields = {"algorithm": "rvi-q", "reference.state": "0 free, pays 8", "reference.action": "reject"}
+    form = {"task": "access-control", "runs": 2, "steps": 10, "sweep.0": "reward_shift", "values.0": "0, 5"}
+    started = client.post("/experiments", data=form | {f"learners.0.{name}": fields[name] for name in fields})
+    assert started.status_code == 200, started.text
+    again = client.get("/experiments", params={"like": started.url.path.split("/")[-1]})
+    assert 'value="0 free, pays 8"' in again.text
