@@ -155,13 +155,15 @@ def _pool_features(bench: Bench, pool: PoolSpec, task_file: Path) -> Iterator[Fe
         "will it hold",
         lambda: rl.sensitivity(spec, "best-limits"),
         post("/api/sensitivities", json=request),
-        command=("solve", task_file, "--no-critical-gamma", *policy, "--vary", "load"),
+        get("/policies", params={"task": json.dumps(spec), "vary": "load"}),
+        ("solve", task_file, "--no-critical-gamma", *policy, "--vary", "load"),
     )
     yield Feature(
         "ship",
         lambda: rl.policy_python(spec, "best-limits"),
         post("/api/policy-exports", json=request),
-        command=("ship", task_file, *policy),
+        get("/policies", params={"task": json.dumps(spec), "chosen": "Best limit rule", "download": "py"}),
+        ("ship", task_file, *policy),
     )
 
     yield arrivals_feature(bench, pool, LOG_ROWS)

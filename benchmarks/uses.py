@@ -151,7 +151,7 @@ def _learners(bench: Bench, scale: int) -> Iterator[Feature]:
 def _experiments(bench: Bench, scale: int) -> Iterator[Feature]:
     for task, algorithm, runs, episodes in (
         ("cliff", "sarsa", 100 * scale, 500),
-        ("cliff", "sarsa", 100, 500 * scale),
+        ("cliff", "expected-sarsa", 100, 500 * scale),
         ("maximization-bias", "double-q", 1000 * scale, 300),
     ):
         name, learners = f"{task}, 2 × {runs:,} runs of {episodes:,} episodes", [Q_LEARNING, {"algorithm": algorithm}]
@@ -175,9 +175,12 @@ def _tuning(bench: Bench, scale: int) -> Iterator[Feature]:
 def _notebook(bench: Bench, scale: int) -> Iterator[Feature]:
     (spec, size), path, steps = _maze(scale), bench.folder / "rules.py", 100_000
     path.write_text(OWN_RULE)
-    run = rl.Run(spec, runpy.run_path(str(path))["mine"])
+    rule = runpy.run_path(str(path))["mine"]
     command = ("run", json.dumps(spec), f"--learner={path}", f"--steps={steps}")
-    yield Feature(f"compile an own rule and take {steps:,} steps, {size}", lambda: run.step(steps), command=command)
+    yield Feature(
+        f"compile an own rule and take {steps:,} steps, {size}", lambda: rl.Run(spec, rule).step(steps), command=command
+    )
+    run = rl.Run(spec, rule).step(steps)
     yield Feature("record that run", lambda: recording_of(run))
     yield Feature("show that run", lambda: _show(bench, run))
     yield Feature("display that run", run._repr_html_)

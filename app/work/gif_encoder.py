@@ -26,7 +26,7 @@ def _frame(fonts: str, svg: str, milliseconds: int, is_first: bool) -> bytes:
 
 if __name__ == "__main__":
     if sys.platform != "win32":
-        os.nice(10)  # The encoders can fill every core, and the server's replies come first.
+        os.nice(5)  # The encoders can fill every core, and the server's replies come first.
     with suppress(EOFError):
         while True:
             pickle.dump(_frame(sys.argv[1], *pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
