@@ -35,10 +35,11 @@ class Bench:
 
     def await_job(self, path: str) -> None:
         """Wait for the experiment or the search at this path."""
-        while (status := self.call("GET", path).json()["status"]) in ("queued", "running"):
-            time.sleep(0.01)
-        if status != "done":
-            raise RuntimeError(f"{path} is {status}")
+        while (state := self.call("GET", path).json())["status"] in ("queued", "running"):
+            # Asking a hundred times a second would take a tenth of a core from the work.
+            time.sleep(max((state.get("seconds_left") or 0) / 4, 0.01))
+        if state["status"] != "done":
+            raise RuntimeError(f"{path} is {state['status']}")
 
     def await_experiment(self, key: str) -> None:
         self.await_job(f"/api/experiments/{key}")

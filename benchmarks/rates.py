@@ -74,7 +74,7 @@ def _rates(bench: Bench) -> Iterator[tuple[str, ...]]:
     loop = bench.folder / "queue_loop"
     subprocess.run(["cc", "-O3", "-o", loop, YARDSTICKS / "queue_loop.c", "-lm"], check=True)
     one_run, in_c = _best(lambda: _rest_rate(bench, {}, LONG_RUN), lambda: _printed(loop, LONG_RUN)[0])
-    yield _row("One run through REST", one_run, "C", in_c, 0.8)
+    yield _row("One run through REST", one_run, "C", in_c, 1)
 
     learners: list[dict[str, Any]] = [
         *({"gate": gate, "rho_error": error} for gate, error in itertools.product(GATES, RHO_ERRORS)),
