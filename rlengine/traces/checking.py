@@ -18,18 +18,18 @@ from rlengine.tasks.task import DEFAULT_MAX_SIZE, TaskLike
 from rlengine.traces.diagnosis.diagnosing import diagnose
 from rlengine.traces.diagnosis.finding import CheckVerdict, Finding, Mismatch
 from rlengine.traces.diagnosis.verdicts import Diagnosis
-from rlengine.traces.explaining import check_results, with_fitted_traces
+from rlengine.traces.explaining import check_results
 from rlengine.traces.impossible_transitions import impossible_transitions
 from rlengine.traces.loading import LogInputs, load_inputs
 from rlengine.traces.log import RESULTS, LogLike, read_log
 from rlengine.traces.log_recording import LogRecorder
-from rlengine.traces.near_misses import NearMiss, near_misses, refitted
+from rlengine.traces.near_misses import NearMiss, near_misses
 from rlengine.traces.offline import OfflineResult, learn_as_new_run, learn_offline
 from rlengine.traces.recording_log import log_of
 from rlengine.traces.recordings.log_notes import LogNotes, Replayed
 from rlengine.traces.recordings.recording import Recording
 from rlengine.traces.replay import Hypothesis, Replay, prepare
-from rlengine.traces.stated import CREDIT_SETTINGS, settings_named, what_is_unseen
+from rlengine.traces.stated import settings_named, what_is_unseen
 from rlengine.traces.tolerance import ONE_UPDATE
 from rlengine.traces.variants import Variant
 
@@ -105,9 +105,12 @@ class Check(Displayable):
     def matches(self) -> bool | None:
         """Whether the learner would have written this log. None if it has no results, or they cannot tell."""
         codes = {finding["code"] for finding in self.findings}
-        if self.diagnosis.wrong.any() or "wrong-update" in codes or (self.stated and "impossible-transition" in codes):
+        differs = self.diagnosis.wrong.any() or not codes.isdisjoint(("wrong-update", "end-sets-q"))
+        if differs or (self.stated and "impossible-transition" in codes):
             return False
-        return True if self.diagnosis.judged_as or self._results_agree else None
+        if self.unreplayed is None:
+            return self._results_agree
+        return True if self.diagnosis.judged_as else self._results_agree or None
 
     @cached_property
     def shows_learning(self) -> bool:
@@ -141,15 +144,8 @@ class Check(Displayable):
         numbered = actions.numbered if actions.has_untried is None else self.inputs.numbered
         notes = LogNotes(replayed=replayed, impossible=impossible_transitions(self.inputs))
         is_known = self.inputs.is_stated or verdict != "undecided" or self.stated is None
-        meant = self.learner.spelled_out().model_copy(update=self._known_credit) if is_known else None
+        meant = self.learner.spelled_out() if is_known else None
         return LogRecorder(numbered, self.learner, meant, self.inputs.task, notes).recording()
-
-    @property
-    def _known_credit(self) -> dict[str, Any]:
-        """λ and planning, as far as they are stated. Both are 0 if another step size or γ explains the whole log."""
-        named = {name: value for name, value in self.inputs.learner.named().items() if name in CREDIT_SETTINGS}
-        is_refitted = self.stated and not (self.stated.fits or self.fitting) and any(refitted(self.stated))
-        return dict.fromkeys(CREDIT_SETTINGS, 0) | named if is_refitted else named
 
     @property
     def _first_mismatch(self) -> Mismatch | None:
@@ -279,8 +275,6 @@ def _replayed(inputs: LogInputs) -> Check:
         inputs, results = limited, again
     if not (results.is_match or results.fitting) and (cut := _with_digits_cut_off(inputs, results.stated)):
         inputs, results = cut, check_results(cut)
-    if not (results.is_match or results.fitting) and (traced := with_fitted_traces(inputs, results.stated)):
-        inputs, results = traced, check_results(traced)
     stated, fitting, needs_task = results
     misses = tuple(near_misses(stated.hypothesis)) if results.is_match else ()
     return Check(inputs, _learned_by_rule(inputs, stated), stated, fitting, needs_task, misses)

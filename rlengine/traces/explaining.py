@@ -1,7 +1,6 @@
 """Compare a log's results with the stated learner's, and find the known variants that explain them."""
 
 import itertools
-from dataclasses import replace
 from typing import NamedTuple
 
 from rlengine.learning.learner import Learner
@@ -9,13 +8,9 @@ from rlengine.traces.loading import LogInputs
 from rlengine.traces.replay import Hypothesis, Replay, replay
 from rlengine.traces.rounded_inputs import input_error_of, may_be_rounding
 from rlengine.traces.search import ReplaySearch
-from rlengine.traces.stated import expects_epsilon_by_step, leaves_open
+from rlengine.traces.stated import expects_epsilon_by_step
 from rlengine.traces.tolerance import RHO
 from rlengine.traces.variants import STATED, Variant, variants_of
-
-_USUAL_TRACE_DECAYS = (*(twentieths / 20 for twentieths in range(20, 0, -1)), 0.98, 0.99)
-_FEWEST_ROWS_FOR_TRACES = 5
-"""With fewer rows from the first mismatch on, some λ may fit by chance."""
 
 
 class ResultsCheck(NamedTuple):
@@ -48,24 +43,6 @@ def check_results(inputs: LogInputs) -> ResultsCheck:
         if checks[-1].is_match:
             break
     return max(checks, key=lambda each: each.agreement)
-
-
-def with_fitted_traces(inputs: LogInputs, stopped: Replay) -> LogInputs | None:
-    """Return the inputs with the λ that makes the whole log fit, if none was stated and a usual one does."""
-    learner, is_short = inputs.learner, len(inputs.log) - stopped.row < _FEWEST_ROWS_FOR_TRACES
-    if is_short or not leaves_open(learner, "trace_decay"):
-        return None
-    for trace_decay in _USUAL_TRACE_DECAYS:
-        traced = stopped.hypothesis._replace(
-            learner=stopped.agent.learner.model_copy(update={"trace_decay": trace_decay})
-        )
-        ways = itertools.product(inputs.action_sets, (False, True))
-        replays = [replay(traced._replace(actions=actions, traces_accumulate=adds)) for actions, adds in ways]
-        if any(each.fits for each in replays):
-            return replace(inputs, learner=learner.model_copy(update={"trace_decay": trace_decay}))
-        if all(each.update.tobytes() == stopped.update.tobytes() for each in replays):
-            break  # No trace reaches the row that differs.
-    return None
 
 
 def _check_allowing_rounding(inputs: LogInputs, as_printed: Hypothesis) -> ResultsCheck:

@@ -7,9 +7,6 @@ from rlengine.learning.learner import LEARNER, Learner, LearnerLike
 from rlengine.learning.rule import Target
 from rlengine.learning.schedules import Changing
 
-CREDIT_SETTINGS = ("trace_decay", "planning")
-"""The settings with which a step changes other entries than its own."""
-
 
 def settings_named(learner: LearnerLike) -> dict[str, Any]:
     """Return the settings that the user gave, with no defaults."""

@@ -102,8 +102,6 @@ def train(
         results = {"delta": delta, "q_after": own[s, a]} | ({"rho_after": rho} if beta else {})
         if not reports_planning:
             plan()
-        if slip == "logs after planning":
-            results["q_after"] = own[s, a]
         report(s, a, r, s2, age == LONGEST and s2 != GOAL, **results)
         if reports_planning:
             plan()

@@ -6,7 +6,6 @@ import pytest
 import rlengine as rl
 from rlengine.files.exports import updates_csv
 from rlengine.traces import RecordedRun, check_log, diagnose, report
-from rlengine.traces.log import RESULTS
 from tests.traces.course_students import ALPHA, EPSILON, GAMMA, LAMBDA, LONGEST, train
 
 Q = {"algorithm": "q-learning", "alpha": ALPHA, "gamma": GAMMA}
@@ -103,35 +102,31 @@ def test_expected_sarsa_may_use_the_epsilon_of_this_step_or_the_next(stated, for
     assert [(each["verdict"], each["matches"]) for each in results] == [("sound", True)] * 2
 
 
-def only(rows, *results):
-    return [{name: row[name] for name in row if name in results or name not in RESULTS} for row in rows]
+@pytest.mark.parametrize("written", [{"traces": "replacing"}, {"planning": 3}])
+def test_a_log_with_unstated_traces_or_planning_differs_and_is_told_why(written):
+    result = report(check_log(train(steps=150, **written)[0], Q))
+    assert (result["verdict"], result["matches"]) == ("faulty", False)
+    assert "traces, planning" in result["findings"][0]["text"]
 
 
-@pytest.mark.parametrize(
-    ("meant", "written", "results", "verdict"),
-    [
-        (Q, {"traces": "replacing"}, ["q_after"], "sound"),
-        (Q | {"algorithm": "sarsa"}, {"target": "taken", "traces": "accumulating"}, ["delta"], "sound"),
-        (R, {"traces": "replacing", "beta": lambda *_: 0.01}, RESULTS, "sound"),
-        (Q, {"traces": "never cut"}, RESULTS, "undecided"),
-        (Q, {"planning": 3, "slip": "logs after planning"}, ["q_after"], "undecided"),
-        (Q, {"target": "double"}, ["delta"], "undecided"),
-        (R, {"planning": 3, "beta": lambda *_: 0.01}, ["delta", "q_after"], "undecided"),
-        (Q | {"trace_decay": 0, "planning": 0}, {"planning": 3}, RESULTS, "faulty"),
-        (Q | {"alpha": 0.2}, {"planning": 3}, RESULTS, "faulty"),
-    ],
-)
-def test_a_log_need_not_state_its_traces_or_planning(meant, written, results, verdict):
-    result = report(check_log(only(train(steps=150, **written)[0], *results), meant))
-    assert (result["verdict"], result["matches"]) == (verdict, {"sound": True, "faulty": False}.get(verdict))
-    assert result["learner"].get("trace_decay") == (LAMBDA if verdict == "sound" else None)
-    assert ("traces, planning" in result["summary"]) == (verdict == "undecided")
+def test_setting_q_to_the_last_reward_is_a_fault_where_ends_are_uncertain():
+    for result in reports(Q, slip="sets r", steps=300):
+        assert (result["verdict"], result["matches"], result["findings"][0]["code"]) == ("faulty", False, "end-sets-q")
 
 
-@pytest.mark.parametrize("meant", [Q, None])
-def test_setting_q_to_the_last_reward_is_only_a_hint(meant):
-    for result in reports(meant, slip="sets r", steps=300):
-        assert (result["verdict"], [each["code"] for each in result["findings"]]) == ("sound", ["end-sets-q"])
+def test_setting_q_to_the_last_reward_is_only_a_hint_where_it_does_no_harm():
+    rng, table, state = np.random.default_rng(0), np.zeros((4, 2)), 0
+    recorder = rl.Recorder(table, learner=Q)
+    for action in rng.integers(2, size=300).tolist():
+        onward = state + action
+        if ends := onward == 3:
+            table[state, action] = 10
+        else:
+            table[state, action] += ALPHA * (-1 + GAMMA * table[onward].max() - table[state, action])
+        recorder.step(state, action, 10 if ends else -1, onward, terminated=ends)
+        state = onward % 3
+    result = recorder.recording.report()
+    assert (result["verdict"], [each["code"] for each in result["findings"]]) == ("sound", ["end-sets-q"])
 
 
 def test_what_is_not_stated_is_found():
@@ -226,8 +221,3 @@ def test_planning_learns_offline_and_beside_a_recording():
         assert agent.entries["q"][:3] == pytest.approx([GAMMA**2, GAMMA, 1])
     with pytest.raises(rl.InputError, match="cannot learn from transitions"):
         rl.learn_from(rows, "value-iteration")
-
-
-def test_delta_alone_cannot_confirm_that_q_is_set_to_the_last_reward():
-    result = check_log(only(train(slip="sets r", steps=300)[0], "delta"), Q).report()
-    assert (result["verdict"], "seems to set Q to r" in result["summary"]) == ("undecided", True)

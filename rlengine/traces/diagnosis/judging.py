@@ -52,8 +52,6 @@ def judge_updates(recording: Recording, most_changes: int = ANY_CHANGES) -> Diag
         return judged
     if stated and (mismatch := replayed.first_mismatch):
         own = _judge_table(recording, most_changes)
-        if own.verdict != "faulty" and any(each["step"] == mismatch["row"] for each in own.findings):
-            return own  # The row that differs is one that a hint accounts for.
         if not replayed.cause and (excuse := excuse_for(mismatch, recording, stated, own)):
             return undecided(recording, excuse)
         return verdict_with_replay(own, replayed, mismatch, stated)
@@ -102,9 +100,10 @@ def _judge_table(recording: Recording, most_changes: int) -> Diagnosis:
     findings = [*filter(None, [writes.wrong_entry, writes.reset]), *judged.findings]
     if header.q_type == "integer" and judged.verdict != "sound" and all(f["code"] != "q-rounded" for f in findings):
         findings.append(rounded(0, step=1))
-    is_faulty = any(finding["fault"] for finding in findings)
-    if tables.sets_q_at_ends and not is_faulty and not (judged.judged_as and initial_size(judged.judged_as.alpha) == 1):
+    is_usual_update = judged.judged_as and initial_size(judged.judged_as.alpha) == 1
+    if tables.sets_q_at_ends and not is_usual_update and not any(finding["fault"] for finding in findings):
         findings.append(tables.sets_q_at_ends)
+    is_faulty = any(finding["fault"] for finding in findings)
     if is_faulty and judged.verdict == "sound":
         judged = replace(judged, is_explained=True)
     return replace(judged, findings=findings, verdict="faulty" if is_faulty else judged.verdict)

@@ -88,7 +88,7 @@ def find_traces(recording: Recording, readings: Readings, is_stray: Bools) -> Ow
         return None
     stated, (at, visited_at) = recording.header.learner, traced[:2]
     outlives = bool((readings.episode[at] != readings.episode[visited_at]).any())
-    earlier = earlier_visits(readings, within_episode=not outlives)
+    earlier = _earlier_visits(readings, within_episode=not outlives)
     gamma = stated.gamma if stated and stated.traits.discounts else 1.0
     # A step that lasts τ multiplies a trace by γ^(τ − 1) more than one that lasts 1.
     overtime = readings.duration - 1 if stated is None or stated.clock == "time" else np.zeros(len(readings.step))
@@ -131,7 +131,7 @@ def _traced_writes(recording: Recording, readings: Readings, is_stray: Bools) ->
     return TracedWrites(at, visited_at, after - before, slack)
 
 
-def earlier_visits(readings: Readings, *, within_episode: bool) -> Ints:
+def _earlier_visits(readings: Readings, *, within_episode: bool) -> Ints:
     """For each step, the latest one before it with the same pair, or −1."""
     order, earlier = np.argsort(readings.pair, kind="stable"), np.full(len(readings.pair), -1)
     again = np.diff(readings.pair[order]) == 0

@@ -8,7 +8,6 @@ import numpy as np
 
 from rlengine.arrays import Bools, Floats, Records
 from rlengine.inputs import InputError
-from rlengine.learning.learner import Learner
 from rlengine.traces.diagnosis.deviations import Deviation
 from rlengine.traces.diagnosis.finding import Finding
 from rlengine.traces.diagnosis.interpretation import Interpretation
@@ -50,7 +49,7 @@ class OwnTables:
                 self.traces = find_traces(recording, readings._replace(is_shown=self._is_shown), self.writes.is_stray)
             if not self.traces:
                 self._is_shown &= ~self.writes.has_strays
-        self.sets_q_at_ends = _sets_q_at_ends(readings._replace(is_shown=self._is_shown), recording.header.learner)
+        self.sets_q_at_ends = _sets_q_at_ends(readings._replace(is_shown=self._is_shown), recording)
         if self.sets_q_at_ends:
             self._is_shown &= ~readings.terminated
         self._expected = _expected_values(recording, readings)
@@ -144,23 +143,34 @@ class OwnTables:
         return None
 
 
-def _sets_q_at_ends(readings: Readings, stated: Learner | None) -> Finding | None:
-    """The hint for code that writes `Q[s, a] = r` at the end of an episode, as many tutorials do."""
-    ends = readings.only(np.flatnonzero(readings.terminated & readings.is_shown))
+def _sets_q_at_ends(readings: Readings, recording: Recording) -> Finding | None:
+    """The finding for code that writes `Q[s, a] = r` at the end of an episode, as many tutorials do."""
+    ends, stated = readings.only(np.flatnonzero(readings.terminated & readings.is_shown)), recording.header.learner
     has_rho = stated.traits.has_rho if stated else not np.isnan(readings.rho_after).all()
     if has_rho or readings.terminated.all() or not ends.has_moved.any():
         return None
     if not np.allclose(ends.q_after, ends.reward, rtol=ends.rounding[0], atol=ends.after_slack.max()):
         return None
-    if stated and has_stated(stated, "alpha") and not RuleForQ.of(stated).judge(ends)[1].any():
+    has_alpha = has_stated(stated, "alpha")
+    if stated and has_alpha and not RuleForQ.of(stated).judge(ends)[1].any():
         return None
+    does_harm = _has_uncertain_ends(readings)
     text = (
-        "That is an update with α = 1, so these steps were not judged. It does no harm if an action that ends an "
-        "episode always does so, for the same reward. Otherwise Q follows the latest outcome and never settles, so "
-        "write `Q[s, a] += alpha * (r - Q[s, a])`."
+        "That is an update with α = 1. Where an action has several outcomes, Q then follows the latest one and never "
+        f"settles. {'That is so here' if does_harm else 'Here each such action had only one'}. "
+        "Write `Q[s, a] += alpha * (r - Q[s, a])`."
     )
+    # A log is checked for the stated learner's very numbers, which a grader relies on.
+    is_fault = does_harm or (has_alpha and recording.header.log is not None)
     step = int(ends.step[ends.has_moved.argmax()]) + 1
-    return Finding(code="end-sets-q", title="At an end it sets Q to r", text=text, fault=False, step=step)
+    return Finding(code="end-sets-q", title="At an end it sets Q to r", text=text, fault=is_fault, step=step)
+
+
+def _has_uncertain_ends(readings: Readings) -> bool:
+    """Whether a pair that has ended an episode has also gone on, or has paid another reward."""
+    tries = readings.only(np.flatnonzero(np.isin(readings.pair, readings.pair[readings.terminated])))
+    _, first, place = np.unique(tries.pair, return_index=True, return_inverse=True)
+    return not tries.terminated.all() or bool((tries.reward != tries.reward[first][place]).any())
 
 
 def _expected_values(recording: Recording, readings: Readings) -> Floats:

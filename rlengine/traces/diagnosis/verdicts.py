@@ -26,6 +26,9 @@ from rlengine.traces.recordings.recording import Recording
 from rlengine.traces.stated import has_stated
 
 _LEAST_CLEAR_UPDATES = 20
+_MAY_HIDE_UPDATES = (
+    "If the code has traces, planning or a second table, which change Q between the rows, say so in the learner."
+)
 OTHER_WEIGHTS = (
     "its target is a mean of Q(s′,·), but not with the probabilities that rholab expects, and it cannot see those "
     "of your code. With ε-greedy, each action gets ε divided by their number, and the best ones share the rest"
@@ -180,7 +183,8 @@ def verdict_with_replay(own: Diagnosis, replayed: Replayed, mismatch: Mismatch, 
         judged = np.ones_like(wrong) if own.judged is None else own.judged | wrong
         judged[:row] = True
         finding = _wrong_update(mismatch, wrong, judged, deviations, learner, is_log=True)
-        findings.append(finding if deviations else finding | {"text": f"{finding['text']} {replayed.cause}".strip()})
+        cause = replayed.cause or (_MAY_HIDE_UPDATES if np.count_nonzero(wrong) > 1 else "")
+        findings.append(finding if deviations else finding | {"text": f"{finding['text']} {cause}".strip()})
     is_explained |= bool(replayed.cause)
     return Diagnosis("faulty", replayed.summary, wrong, findings, fitted, learner, mismatch, deviations, is_explained)
 
