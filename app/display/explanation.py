@@ -14,7 +14,6 @@ from rlengine.learning.records import UPDATE, Choice
 from rlengine.learning.rule import Target
 from rlengine.learning.schedules import Changing, Per, schedule_of, scheduled
 from rlengine.numerals import MINUS, significant
-from rlengine.runs.costs import is_plain
 from rlengine.runs.workings import StepRecords, planned_in_last_step, sweep_of
 
 from ..kinds import presenter_of
@@ -104,7 +103,7 @@ def explain_step(records: StepRecords, leader: str = "", planned: int | None = N
     if planned:
         updates = planned_in_last_step(records.agent)
         return replace(explain(task, learner, updates[planned - 1]), planned=(planned, len(updates)))
-    explanation = explain(task, learner, update, leader) if is_plain(learner) else _with_workings(records, leader)
+    explanation = explain(task, learner, update, leader) if learner.is_plain else _with_workings(records, leader)
     if not leader and (epsilon := _changing_epsilon(records.agent)) is not None:
         afterword = f"{explanation.story.afterword} ε is now {significant(epsilon, 3)}.".strip()
         return replace(explanation, story=explanation.story._replace(afterword=afterword))

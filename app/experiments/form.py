@@ -1,7 +1,6 @@
 """The form that defines an experiment: what it shows at first, how it changes, and the spec that it stands for."""
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
 
@@ -15,7 +14,6 @@ from rlengine.experiments.studies import study_named
 from rlengine.inputs import Whole, from_json, inside, parse
 from rlengine.learning.learner import ReferenceEntry, load_learner
 from rlengine.learning.wording import labelled
-from rlengine.tasks.kind import Size
 from rlengine.tasks.presets import NAMED_TASKS
 from rlengine.tasks.task import NO_MAX_SIZE, Task, TaskLike, load_task, recommended_for
 
@@ -129,27 +127,19 @@ async def first_form(server: Services, query: Fields) -> ExperimentForm:
         source = _EXPERIMENT + server.experiments.state(query["like"]).watch_id
         fields = await server.workers.run(lambda: _task_fields(spec.task, source, "as in that experiment"))
         form = _form_of(spec, **fields)
-        learners = await server.workers.run(lambda: _renamed(form.learners, spec.task, NO_MAX_SIZE, labelled))
+        learners = await server.workers.run(lambda: _labelled(form.learners, spec.task))
         return form._replace(learners=learners)
     given = study_named(query["study"]).spec if "study" in query else {"task": query.get("task", "access-control")}
     return _form_of(parse(EXPERIMENT_SPEC, given))
 
 
-def _renamed(
-    learners: list[Learner], task: TaskLike, max_size: Size, rename: Callable[[Learner, Task], Learner]
-) -> list[Learner]:
-    """Give the learners' reference states other names. The task is built only if there are any."""
+def _labelled(learners: list[Learner], task: TaskLike) -> list[Learner]:
+    """Call the learners' reference states by their labels. The task is built only if there are any."""
     if any(isinstance(each.reference, ReferenceEntry) for each in learners):
-        with suppress(InputError):  # The experiment's own checks name the cause.
-            loaded = load_task(task, max_size)
-            return [rename(each, loaded) for each in learners]
+        with suppress(InputError):  # Only the tasks of its sweep have to be valid.
+            loaded = load_task(task)
+            return [labelled(each, loaded) for each in learners]
     return learners
-
-
-def _with_lasting_reference(learner: Learner, task: Task) -> Learner:
-    """A sweep may change a state's label, such as "pays 8", so the reference is kept by the state's own name."""
-    reference = learner.for_table(task.table).reference
-    return learner if reference == learner.reference else learner.model_copy(update={"reference": reference})
 
 
 def _learners(form: Fields) -> list[Learner]:
@@ -222,7 +212,7 @@ async def submitted_spec(server: Services, form: Fields) -> ExperimentSpec:
     typed.pop("steps" if "episodes" in typed else "max_steps", None)  # The form hides it.
 
     def parsed() -> ExperimentSpec:
-        learners = _renamed(_learners(form), task, server.settings.max_size, _with_lasting_reference)
+        learners = _learners(form)
         labels = _labels(form, len(learners))
         given = {"task": task, "learners": learners, "labels": labels if any(labels) else [], "sweep": _sweep(form)}
         given["track"] = under("track", form) or None

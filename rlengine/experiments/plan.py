@@ -5,6 +5,7 @@ A plan depends on the spec alone, never on the machine.
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from rlengine.experiments.loop import READING, Timetable
 from rlengine.experiments.scoring import steps_per_score
 from rlengine.experiments.spec import DEFAULT_LIMITS, DEFAULT_STEPS, MAX_POINTS, ExperimentSpec, Limits
 from rlengine.inputs import InputError, inside
-from rlengine.learning.learner import load_learner
+from rlengine.learning.learner import ReferenceEntry, load_learner
 from rlengine.runs.packing import LAYOUT_STAMP
 from rlengine.runs.run import Run
 from rlengine.tasks.task import NO_MAX_SIZE, load_task, recommended_for
@@ -125,6 +126,10 @@ def _written_out(spec: ExperimentSpec) -> ExperimentSpec:
     learners = [load_learner(each, recommended, f"learners.{number}") for number, each in enumerate(spec.learners)]
     task = load_task(spec.task).spec if isinstance(spec.task, str) else spec.task
     sweeps.check_sweep(spec.sweep, task, learners)
+    if any(isinstance(each.reference, ReferenceEntry) for each in learners):
+        with suppress(InputError):  # Only the tasks of the sweep have to be valid.
+            table = load_task(task).table
+            learners = [each.with_lasting_reference(table) for each in learners]
     explicit = [sweeps.prepared_learner(each, spec.sweep) for each in learners]
     title, steps = spec.title or spec.task_title, None if spec.episodes else spec.steps or DEFAULT_STEPS
     return spec.model_copy(update={"task": task, "learners": explicit, "title": title, "steps": steps})

@@ -7,13 +7,11 @@ import operator
 import numpy as np
 
 from rlengine.arrays import NONE, Bools, Floats, Records
-from rlengine.compiled import with_fixed_types
 from rlengine.inputs import InputError
 from rlengine.learning import curves, memories
 from rlengine.learning.cursor import CURSOR
 from rlengine.learning.eligibility import lifetime
-from rlengine.learning.entry_points import learn, learn_watched
-from rlengine.learning.exploration import Method
+from rlengine.learning.entry_points import call_learn, call_learn_watched
 from rlengine.learning.learner import Learner
 from rlengine.learning.loop import Debugging
 from rlengine.learning.own_code import FIRST_Q, RHO
@@ -35,7 +33,6 @@ _ENTRIES_READ_PER_UPDATE = 8
 """Reading so many entries takes about as long as a plain update."""
 _STEPS_FORESEEN = 2048
 
-_learn, _learn_watched = with_fixed_types(learn), with_fixed_types(learn_watched)
 _NO_BREAKPOINT = Breakpoint()
 _TOTALS = operator.itemgetter(*map(list(CURSOR.fields or ()).index, curves.TOTALS))
 
@@ -148,7 +145,7 @@ class Agent:
     def cost_per_step(self) -> int:
         """About how many plain updates take as long as one of the next few thousand steps, at worst."""
         rule, table = self.rule, self.task.table
-        read = table.most_actions if self._weighs_all_actions else min(table.most_actions, MOST_ACTIONS_SEARCHED)
+        read = table.most_actions if self.learner.weighs_all_actions else min(table.most_actions, MOST_ACTIONS_SEARCHED)
         if rule.target == Target.ALL_OUTCOMES:
             read += len(table.reward) // table.pair_count
         return (
@@ -156,11 +153,6 @@ class Agent:
             + self._most_traced(_STEPS_FORESEEN)
             + rule.own.cost
         )
-
-    @property
-    def _weighs_all_actions(self) -> bool:
-        exploration, target = self.rule.exploration, self.rule.target
-        return exploration.method != Method.EPSILON_GREEDY or target in (Target.EXPECTATION, Target.OTHER_TABLE)
 
     def _most_changes(self, steps: int) -> int:
         return len(self.entries) if self.rule.own.update else 1 + self.rule.planning + self._most_traced(steps)
@@ -191,7 +183,7 @@ class Agent:
         if not in_detail:
             return Journal.with_room_for(count)
         planned = count * self.rule.planning
-        options = 2 * STEPS_IN_DETAIL * self.task.table.most_actions if self._weighs_all_actions else 0
+        options = 2 * STEPS_IN_DETAIL * self.task.table.most_actions if self.learner.weighs_all_actions else 0
         changes = count * self._most_changes(count)
         return Journal.with_room_for(count, changes=changes, planned=planned, options=options)
 
@@ -214,9 +206,10 @@ class Agent:
         arguments = (self.rule, self.task.sampler, self.memory, int(count))
         with self.learner.running(self.memory, self.task.table):
             if journal is None and recorded is None and stop is None:
-                return Status(_learn(*arguments, NONE))
+                return Status(call_learn(*arguments, NONE))
             transitions = EMPTY.updates if recorded is None else recorded
-            return Status(_learn_watched(*arguments, Debugging(transitions, journal or EMPTY, stop or _NO_BREAKPOINT)))
+            debugging = Debugging(transitions, journal or EMPTY, stop or _NO_BREAKPOINT)
+            return Status(call_learn_watched(*arguments, debugging))
 
     def choose(self, action: str) -> None:
         """Take this action in the next step, if it is legal here."""

@@ -5,7 +5,7 @@ knows some of the rule's switches and drops their tests. That makes the usual le
 """
 
 from rlengine.arrays import NONE
-from rlengine.compiled import compiled, inlined
+from rlengine.compiled import compiled, inlined, with_fixed_types
 from rlengine.learning.discounting import remembered_powers
 from rlengine.learning.exploration import Method
 from rlengine.learning.loop import Debugging, Memory, take_steps
@@ -52,6 +52,10 @@ def learn_watched(rule: Rule, sampler: Sampler, memory: Memory, count: int, debu
     if is_usual and not _plans(memory) and rule.target <= Target.NEXT_ACTION and not len(debugging.journal.options):
         return take_steps(rule, sampler, memory, powers, count, NONE, debugging)
     return take_steps(rule, sampler, memory, powers, count, NONE, debugging)
+
+
+call_learn, call_learn_watched = with_fixed_types(learn), with_fixed_types(learn_watched)
+"""The same two, for calls from Python."""
 
 
 @inlined

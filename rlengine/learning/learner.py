@@ -30,7 +30,7 @@ from rlengine.learning.exploration import Exploration, Method
 from rlengine.learning.loop import Memory
 from rlengine.learning.own_code import NO_OWN_CODE
 from rlengine.learning.reference import LARGEST, MEAN
-from rlengine.learning.rule import Gate, RhoError, Rule
+from rlengine.learning.rule import Gate, RhoError, Rule, Target
 from rlengine.learning.schedules import Decay, NotNegative, Per, ScheduleSpec, TemperatureSpec, schedule_of
 from rlengine.learning.time_scale import TimeScale, median_duration
 from rlengine.tasks.table import Table
@@ -142,6 +142,16 @@ class Learner(Spec):
         return _applicable(self.algorithm, self.exploration)
 
     @property
+    def weighs_all_actions(self) -> bool:
+        """Whether its choices or its target read all of a state's entries, and not just the best one."""
+        return self.exploration != "epsilon-greedy" or self.traits.target in (Target.EXPECTATION, Target.OTHER_TABLE)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each of its steps reads one entry and writes one."""
+        return self.traits.acts and not (self.weighs_all_actions or self.planning or self.trace_decay)
+
+    @property
     def has_auto_time_scale(self) -> bool:
         return self.traits.has_rho and self.time_scale == "auto"
 
@@ -219,12 +229,15 @@ class Learner(Spec):
     def for_table(self, table: Table) -> "Learner":
         """This learner with the defaults that depend on the task worked out."""
         learner = self.for_durations(table.duration, table.probability) if table.has_durations else self
+        return learner.with_lasting_reference(table)
+
+    def with_lasting_reference(self, table: Table) -> "Learner":
+        """This learner with its reference entry called by its name, since an edit or a sweep may change its label."""
         if isinstance(entry := self.reference, ReferenceEntry):
-            # An edit can change a state's label, so the entry is kept by its own names. `rule` refuses an unknown one.
-            with suppress(InputError):
+            with suppress(InputError):  # `rule` refuses an unknown one.
                 state, action = table.pair_names(table.pair_number(entry.state, entry.action))
-                return learner.model_copy(update={"reference": ReferenceEntry(state=state, action=action)})
-        return learner
+                return self.model_copy(update={"reference": ReferenceEntry(state=state, action=action)})
+        return self
 
     def for_durations(self, durations: Floats, weights: Floats | None = None) -> "Learner":
         """Like `for_table`, for steps that have these durations, each as likely as its weight."""

@@ -73,7 +73,7 @@ class OwnLearner(Learner):
     """Its `Functions`. None in results that were saved or sent, which hold no code."""
     start: Any = Field(None, exclude=True)
     """The agent's record at step 0, once the task is known."""
-    is_plain: bool = False
+    is_interpreted: bool = False
     """Whether to run as plain Python even if it compiles."""
 
     def __repr__(self) -> str:
@@ -195,7 +195,7 @@ class OwnLearner(Learner):
             cause = "its random numbers do not follow from the run's seed, so no step could be looked at again"
             raise InputError(field, f"{self.algorithm}: {cause}; use rl.draw(agent), which gives one from 0 up to 1")
         settings = settings_record(self.values)
-        compiled = None if self.is_plain else compile_once(self.functions, self.start.dtype, settings.dtype)
+        compiled = None if self.is_interpreted else compile_once(self.functions, self.start.dtype, settings.dtype)
         if compiled:
             update, choose = compiled.update.address, compiled.choose and compiled.choose.address
         else:

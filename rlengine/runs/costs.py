@@ -10,17 +10,7 @@ from itertools import pairwise
 
 from rlengine.learning.agent import Agent
 from rlengine.learning.learner import Learner
-from rlengine.learning.rule import Target
 from rlengine.runs.run import Run
-
-
-def is_plain(learner: Learner) -> bool:
-    """Whether each of its steps reads one entry and writes one."""
-    reads_one = learner.exploration == "epsilon-greedy" and learner.traits.target in (
-        Target.MAXIMUM,
-        Target.NEXT_ACTION,
-    )
-    return reads_one and not learner.planning and not learner.trace_decay
 
 
 def most_cost_of_step(run: Run) -> int:
@@ -46,9 +36,9 @@ def cost_of_steps(run: Run, start: int, end: int) -> int:
 
 def _cost(agent: Agent, learner: Learner) -> int:
     """What a step of the agent would cost with these settings."""
-    if is_plain(learner):
+    if learner.is_plain:
         return 1
     if learner is not agent.learner:
         agent = copy.copy(agent)
-        agent.rule = learner.rule(agent.task.table)
+        agent.learner, agent.rule = learner, learner.rule(agent.task.table)
     return agent.cost_per_step

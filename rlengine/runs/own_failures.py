@@ -17,7 +17,7 @@ def explained(failure: OwnCodeFailed, history: History, seed: int) -> BaseExcept
     moment = history.moment_at(step - 1)
     if error is None:
         for agent in moment.agents:
-            agent.switch(agent.task, agent.learner.model_copy(update={"is_plain": True}))
+            agent.switch(agent.task, agent.learner.model_copy(update={"is_interpreted": True}))
         try:
             with np.errstate(divide="raise", invalid="raise"):
                 history.play(moment, step)

@@ -40,7 +40,7 @@ def mine(agent, step, settings):
 
 
 def plain(learner):
-    return learner.model_copy(update={"is_plain": True})
+    return learner.model_copy(update={"is_interpreted": True})
 
 
 def assert_same_run(own, built_in):

@@ -351,3 +351,13 @@ def test_swept_values_can_be_typed_as_a_page_shows_them(text, values):
 
 def test_thousands_as_a_page_writes_them_are_one_swept_value():
     assert values_from_text("500, 2,500, 10,000") == [500, 2500, 10_000]
+
+
+def test_a_reference_given_by_its_label_lasts_through_a_sweep_that_changes_labels():
+    task, sweep = rl.load_task("access-control"), {"reward_shift": [0, 5]}
+    entries = ({"state": state, "action": "reject"} for state in (task.table.states[7], task.label(7)))
+    by_name, by_label = (
+        rl.run_experiment(task, [{"algorithm": "rvi-q", "reference": entry}], runs=2, steps=500, sweep=sweep)
+        for entry in entries
+    )
+    assert by_label.as_json() == by_name.as_json()
