@@ -17,6 +17,7 @@ from rlengine.traces.recordings.numbered_recording import check_size
 from ..errors import Forbidden, Full, Refusal, check_limit
 from ..settings import Settings
 from ..work.callers import current_caller
+from ..work.workers import go_on_as_slow_work
 from .recorded import RecordedSession, session_of
 from .replay_lengths import steps_to_chart, steps_to_reach
 from .session import Session
@@ -24,6 +25,7 @@ from .store import SessionStore
 
 T = TypeVar("T")
 
+_SURELY_SLOW_STEPS = 20_000_000  # No machine takes so many in the time that quick work may use.
 _LIVE_SECONDS = 4  # A program that is killed never says that it has ended.
 
 
@@ -76,7 +78,10 @@ class Turn:
 
     def step(self, count: int) -> None:
         self._check_count(count)
+        self.check_owner()
         current_caller().is_stepping = True
+        if count * len(self.run.head.agents) >= _SURELY_SLOW_STEPS:
+            go_on_as_slow_work()
         self._change(lambda: self.run.step(count))
 
     def until(self, until: Until, within: int, start: int | None = None) -> Stopped:

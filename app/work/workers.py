@@ -115,7 +115,7 @@ class Workers:
 
 
 def go_on_as_slow_work() -> None:
-    """For work that is about to keep another process busy: wait for a place among the slow work first."""
+    """For work that is sure to take long, or will keep another process busy: wait for a place among the slow work."""
     caller = current_caller()
     caller.seconds_used += QUICK_SECONDS
     pause()
