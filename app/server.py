@@ -7,9 +7,11 @@ import re
 import signal
 import sys
 import threading
+from contextlib import suppress
 
 import uvicorn
 from numba.core import event
+from starlette.routing import NoMatchFound
 
 from rlengine.warm_up import warm_up
 
@@ -80,6 +82,8 @@ def run_server(settings: Settings) -> None:
         with event.install_listener("numba:compile", _CompilingNotice()):
             warm_up()
         app = create_app(settings)
+        with suppress(NoMatchFound):  # FastAPI builds its routes when it first searches them, while all requests wait.
+            app.url_path_for("")
         gc.freeze()  # Otherwise each full garbage collection walks through all imports, while requests wait.
         sys.setswitchinterval(_SWITCH_SECONDS)
         uvicorn.run(

@@ -37,6 +37,7 @@ class NameIndex:
 
     def number(self, typed: str) -> int:
         """Return the number that `typed` stands for, or NONE."""
+        typed = str(typed)  # A program that knows Gymnasium's numbers passes them as they are.
         if typed in self._numbers:
             return self._numbers[typed]
         return self._labels[typed] if typed in self._labels else self._loose.get(_loosely(typed), NONE)

@@ -69,3 +69,9 @@ def test_gymnasiums_tables_and_policies_carry_across(preset, name):
         assert rl.exact.evaluate(preset, policy).start_gain == pytest.approx(expected)
     np.savetxt(saved := io.BytesIO(), q)
     assert (rl.greedy(preset, rl.read_q(saved.getvalue(), preset)) == policies[-1]).all()
+
+
+def test_an_action_may_be_given_as_gymnasiums_number():
+    assert rl.Run("frozen-lake").act(1).last["action"] == "down"
+    with pytest.raises(rl.InputError, match="0 is not legal"):
+        rl.Run("access-control").act(0)
