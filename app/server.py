@@ -10,7 +10,6 @@ import threading
 from contextlib import suppress
 
 import uvicorn
-from numba.core import event
 from starlette.routing import NoMatchFound
 
 from rlengine.warm_up import warm_up
@@ -29,20 +28,6 @@ _SECONDS_FOR_THREADS = 2
 _SWITCH_SECONDS = 0.0005
 # Longer than a proxy keeps an idle connection, so that it never sends a step down one that is closing.
 _KEEP_ALIVE_SECONDS = 75
-
-
-class _CompilingNotice(event.Listener):
-    """Explains the wait, the first time that numba has to compile something."""
-
-    said = False
-
-    def on_start(self, _: object) -> None:
-        if not self.said:
-            self.said = True
-            print("Compiling the inner loops. This takes a while, and only once.", file=sys.stderr, flush=True)
-
-    def on_end(self, _: object) -> None:
-        pass
 
 
 class _KeyHidingFormatter(logging.Formatter):
@@ -79,8 +64,7 @@ def run_server(settings: Settings) -> None:
     signal.signal(signal.SIGTERM, _stop)
     with serving(settings.data, _address_on_this_machine(settings)):
         Database(settings.data).close()  # A folder that cannot be used is refused before the wait for the compiler.
-        with event.install_listener("numba:compile", _CompilingNotice()):
-            warm_up()
+        warm_up()
         app = create_app(settings)
         with suppress(NoMatchFound):  # FastAPI builds its routes when it first searches them, while all requests wait.
             app.url_path_for("")

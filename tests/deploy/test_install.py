@@ -84,7 +84,7 @@ def test_a_read_only_install_serves_the_pages_and_compiles_once(tmp_path, monkey
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
 
     with Server(tmp_path / "data", command=environment / "bin/rholab") as server:
-        assert server.log.read_text().startswith("Compiling")
+        assert "Compiling" in server.log.read_text().splitlines()[0]
         key = new_session(server.api, "worked-example")["id"]
         pages = "".join(server.api.get(path).raise_for_status().text for path in (*PAGES, f"/sessions/{key}"))
         files = set(re.findall(r'"(/static/[^"]+)"', pages))
