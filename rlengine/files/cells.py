@@ -1,6 +1,6 @@
 """Cells as names, numbers and truth values."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterable
 
 import numpy as np
 import polars as pl
@@ -80,20 +80,24 @@ def numerals(columns: pl.DataFrame, usual_mark: str, has_points: bool) -> pl.Dat
     # Cells that can be read in one way only tell how to read `1,234`.
     ungrouped = pl.all().pipe(_ungrouped, ",", ".").pipe(_ungrouped, ".", ",")
     settled = cells.select(pl.when(~pl.all().str.contains(EITHER_WAY)).then(ungrouped))
-    seen = {mark for mark in ".," if any(column.str.contains(mark, literal=True).any() for column in settled)}
-    marks = list(seen | {"."} if has_points else seen)
+    marks = _marks_in(settled) | ({"."} if has_points else set())
+    read = []
     for column in cells:
-        unclear = column.str.contains(EITHER_WAY)
+        mark, unclear = next(iter(marks), usual_mark), column.str.contains(EITHER_WAY)
         if len(marks) != 1:
-            unclear &= ~column.str.contains(usual_mark, literal=True) | bool(marks)
+            # A file has both marks if a program copied some columns and printed others. Each then speaks for itself.
+            likely = _marks_in([settled[column.name]]) if marks else {usual_mark}
+            if len(likely) == 1:
+                (mark,) = likely
+                unclear &= ~column.str.contains(mark, literal=True)
             refuse(column, unclear, "may have decimals or thousands; write it with another number of decimals")
-    group = "." if (marks or [usual_mark]) == [","] else ","
-    return cells.select(
-        pl.coalesce(settled[name], pl.col(name).str.replace(group, "", literal=True))
-        .str.replace(",", ".", literal=True)
-        .alias(name)
-        for name in cells.columns
-    )
+        plain = column.str.replace("." if mark == "," else ",", "", literal=True)
+        read.append(settled[column.name].fill_null(plain).str.replace(",", ".", literal=True))
+    return pl.DataFrame(read)
+
+
+def _marks_in(cells: Iterable[pl.Series]) -> set[str]:
+    return {mark for column in cells for mark in ".," if column.str.contains(mark, literal=True).any()}
 
 
 def numbers(cells: pl.Series, default: float | None = None, *, finite: bool = True) -> Floats:

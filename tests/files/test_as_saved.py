@@ -75,6 +75,7 @@ def test_a_map_reads_the_same_however_it_was_typed(text):
         (HEADER + "a,b,a,1,0,5,false", "row 1, beyond the header: 'false'"),
         (HEADER + 'a,b,a,1,"1,500",false', "row 1, reward: '1,500' may have decimals or thousands"),
         ("state;action;next_state;reward\na;b;a;1.500", "'1.500' may have decimals or thousands"),
+        ("state;action;next_state;probability;reward\na;b;a;0,5;2.5\na;b;a;0,5;1,500", "'1,500' may have decimals"),
         (HEADER + "a,b,a,1,NA,false", "row 1, reward: 'NA' is not a finite number"),
         (HEADER + "a,b,a,1,0,maybe", "row 1, terminated: 'maybe' is neither"),
         (HEADER + "a,b,a,25,0,false", "row 1, probability: '25' is not between"),
@@ -91,6 +92,15 @@ def test_a_map_reads_the_same_however_it_was_typed(text):
 def test_what_cannot_be_read_is_named(text, message):
     with pytest.raises(InputError, match=message):
         read_task(text.encode())
+
+
+@pytest.mark.parametrize(("own", "other"), [",.", ".,"])
+def test_in_a_file_with_both_decimal_marks_a_column_keeps_to_its_own(own, other):
+    text = f"state;action;next_state;duration;reward\na;b;a;1{other}5;-0{own}5\na;c;a;1{other}5;-1{own}275"
+    assert [(row["duration"], row["reward"]) for row in read_task(text.encode())["rows"]] == [
+        (1.5, -0.5),
+        (1.5, -1.275),
+    ]
 
 
 def test_a_start_share_may_stand_on_any_row_of_its_state():
