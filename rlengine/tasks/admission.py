@@ -5,13 +5,14 @@ the pair that rejects.
 """
 
 from abc import abstractmethod
-from typing import Annotated, Any, ClassVar, NamedTuple
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, TypeAdapter
 
 from rlengine.arrays import Bools, Floats, Ints
-from rlengine.inputs import InputError, Whole
+from rlengine.inputs import InputError, Positive, Whole, parse
 from rlengine.tasks.kind import NamedRules, TaskKind
 from rlengine.tasks.table import Table
 
@@ -19,6 +20,8 @@ ACCEPT_ALL: NamedRules = {"Accept all": "accept-all"}
 Limits = Annotated[
     list[Whole] | None, Field(description="For each class, admit while fewer jobs than this are present in all.")
 ]
+_FACTOR_WORDS = {"load": "factor on arrival rates", "service_time": "factor on service times"}
+_FACTOR: TypeAdapter[float] = TypeAdapter(Positive)
 
 
 class Arrivals(NamedTuple):
@@ -40,6 +43,8 @@ class AdmissionKind(TaskKind):
 
     rule_words = ("accept-all", "best-limits")
     rule_fields: ClassVar = {"limits": Limits}
+    factors: ClassVar[tuple[str, ...]] = ("load", "service_time")
+    """What `scaled` can multiply, for a sweep or for a test of whether a policy holds."""
 
     @abstractmethod
     def class_names(self) -> list[str]:
@@ -56,6 +61,21 @@ class AdmissionKind(TaskKind):
     def job_counts(self) -> dict[str, Ints]:
         """Return what else the states know, if anything: arrays of states × classes, each under a Python name."""
         return {}
+
+    def variations(self) -> dict[str, str]:
+        return {name: name.replace("_", " ") for name in self.factors}
+
+    @classmethod
+    def swept_numbers(cls) -> dict[str, str]:
+        return super().swept_numbers() | {name: _FACTOR_WORDS[name] for name in cls.factors}
+
+    def with_numbers(self, numbers: Mapping[str, Any]) -> Self:
+        """The factors apply last, so that they also scale a rate that is swept."""
+        spec = super().with_numbers({name: value for name, value in numbers.items() if name not in self.factors})
+        for name in self.factors:
+            if name in numbers:
+                spec = spec.model_validate(dict(spec) | spec.scaled(name, parse(_FACTOR, numbers[name], name)))
+        return spec
 
     def rule_policy(self, table: Table, rule: str, parameter: Any = None) -> Bools:
         if rule == "accept-all":

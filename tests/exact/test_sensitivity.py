@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from rlengine import InputError, exact, sensitivity
+from rlengine import InputError, exact, run_experiment, sensitivity
 from rlengine.tasks.kinds.line import LineSpec
 from tests.exact.pools import CLASSES, TIERS, pool
 
@@ -75,3 +75,17 @@ def test_a_policy_is_not_carried_over_to_other_states(monkeypatch):
 def test_bad_questions_name_their_cause(task, more, message):
     with pytest.raises(InputError, match=message):
         sensitivity(task, "best", **more)
+
+
+@pytest.mark.parametrize("parameter", ["load", "service_time"])
+def test_a_sweep_takes_what_a_line_can_vary(parameter):
+    results = run_experiment("waiting-line", sweep={parameter: [0.7, 1.3]}, runs=1, steps=10)
+    expected = [max(line_gain(limit, parameter, percent) for limit in range(11)) for percent in (-30, 30)]
+    assert [each["optimal_gain"] for each in results.summary["results"]] == pytest.approx(expected)
+
+
+def test_a_sweep_takes_what_a_queue_can_vary():
+    # The one server is free again after 4 steps on average, and each customer pays 8.
+    queue = {"kind": "queue", "servers": 1, "release": 0.5, "classes": [{"reward": 8, "share": 1}]}
+    results = run_experiment(queue, sweep={"service_time": [2]}, runs=1, steps=10)
+    assert results.summary["results"][0]["optimal_gain"] == pytest.approx(2)

@@ -103,9 +103,6 @@ class LineSpec(AdmissionKind):
         wait = waiting / (self.arrival_rate * served) if served else None  # By Little's law.
         return Service([served], busy, [busy], [wait])
 
-    def variations(self) -> dict[str, str]:
-        return {"load": "load", "service_time": "service time"}
-
     def scaled(self, parameter: str, factor: float) -> dict[str, Any]:
         if parameter == "load":
             return {"arrival_rate": self.arrival_rate * factor}

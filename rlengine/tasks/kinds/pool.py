@@ -10,10 +10,10 @@ from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, TypeAdapter, field_validator
+from pydantic import Field, field_validator
 
 from rlengine.arrays import NONE, Bools, Floats, Ints
-from rlengine.inputs import Count, Name, Number, Positive, Spec, Whole, parse
+from rlengine.inputs import Count, Name, Number, Positive, Spec, Whole
 from rlengine.pauses import in_slices
 from rlengine.tasks.admission import AdmissionKind, Arrivals, FoundLimits, admission_probability
 from rlengine.tasks.kind import Service, Size, TimeAverages
@@ -30,8 +30,6 @@ _LOST_IN_ROUNDING = 1e-12
 Cost = Annotated[Number, Field(ge=0)]
 
 _SWEPT_CLASS_NUMBERS = {f"class_{place + 1}_{field}": (place, field) for place in range(6) for field in CLASS_NUMBERS}
-_SWEPT_FACTORS = {"load": "factor on arrival rates", "service_time": "factor on service times"}
-_FACTOR: TypeAdapter[float] = TypeAdapter(Positive)
 
 
 class JobClass(Spec):
@@ -195,16 +193,13 @@ class PoolSpec(AdmissionKind):
         waits = [float(jobs / rate) if rate else None for jobs, rate in zip(waiting, throughput, strict=True)]
         return Service(served.tolist(), float(busy_with.sum()), busy_with.tolist(), waits)
 
-    def variations(self) -> dict[str, str]:
-        return {"load": "load", "service_time": "service time"}
-
     def scaled(self, parameter: str, factor: float) -> dict[str, Any]:
         field, factor = ("arrival_rate", factor) if parameter == "load" else ("service_rate", 1 / factor)
         return {"classes": [dict(each) | {field: getattr(each, field) * factor} for each in self.classes]}
 
     @classmethod
     def swept_numbers(cls) -> dict[str, str]:
-        return cls.number_fields() | _SWEPT_FACTORS | {name: name.replace("_", " ") for name in _SWEPT_CLASS_NUMBERS}
+        return super().swept_numbers() | {name: name.replace("_", " ") for name in _SWEPT_CLASS_NUMBERS}
 
     def can_sweep(self, name: str) -> bool:
         if name in _SWEPT_CLASS_NUMBERS:
@@ -212,17 +207,12 @@ class PoolSpec(AdmissionKind):
         return super().can_sweep(name)
 
     def with_numbers(self, numbers: Mapping[str, Any]) -> Self:
-        """The factors apply last, so that they also scale a rate that is swept."""
         classes = [dict(each) for each in self.classes]
         for name, (place, field) in _SWEPT_CLASS_NUMBERS.items():
             if name in numbers:
                 classes[place][field] = numbers[name]
-        counts = {name: numbers[name] for name in self.number_fields() if name in numbers}
-        spec = self.model_validate({**dict(self), **counts, "classes": classes})
-        for name in _SWEPT_FACTORS:
-            if name in numbers:
-                spec = spec.model_validate(dict(spec) | spec.scaled(name, parse(_FACTOR, numbers[name], name)))
-        return spec
+        of_pool = {name: value for name, value in numbers.items() if name not in _SWEPT_CLASS_NUMBERS}
+        return super().with_numbers({**of_pool, "classes": classes})
 
 
 def _size(servers: int, places: int, classes: int) -> Size:

@@ -38,6 +38,7 @@ class QueueSpec(AdmissionKind):
     )
 
     rule_fields: ClassVar = {**AdmissionKind.rule_fields, "thresholds": Thresholds}
+    factors = ("service_time",)  # One customer comes in every step, so the load has no other dial.
 
     def size(self) -> Size:
         levels, classes = self.servers + 1, len(self.classes)
@@ -144,9 +145,6 @@ class QueueSpec(AdmissionKind):
             busy_with=(busy * taken / taken.sum() if taken.any() else busy * shares).tolist(),
             wait=[0.0 if part else None for part in taken],
         )
-
-    def variations(self) -> dict[str, str]:
-        return {"service_time": "service time"}  # One customer comes in every step, so the load has no other dial.
 
     def scaled(self, parameter: str, factor: float) -> dict[str, Any]:
         return {"release": self.release / factor}
