@@ -6,8 +6,8 @@ from fastapi import Body, Query, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from rlengine import Learner
 from rlengine.inputs import Whole
+from rlengine.learning.learner import LearnerOrName
 from rlengine.traces import CheckReport, RecordedRun
 from rlengine.traces.recordings.batches import RecordingSpec, StepBatch
 
@@ -24,7 +24,7 @@ class Appended(TypedDict):
 
 
 class Continuation(ForkPoint):
-    learner: Learner | None = Field(None, description="What it does not name is as the recording states it.")
+    learner: LearnerOrName | None = Field(None, description="What it does not name is as the recording states it.")
     seed: Whole = 0
 
 

@@ -7,8 +7,9 @@ from fastapi import Body, Path, Query, Response
 from pydantic import Field, model_validator
 from typing_extensions import TypedDict
 
-from rlengine import PRESETS, Learner, Run, snapshot
+from rlengine import PRESETS, Run, snapshot
 from rlengine.inputs import Count, Name, Spec, Whole
+from rlengine.learning.learner import LearnerOrName
 from rlengine.runs.breakpoints import Stopped, Until
 from rlengine.runs.interventions import Edit
 from rlengine.runs.snapshots import Snapshot
@@ -71,7 +72,7 @@ class ForkPoint(Spec):
 
 
 class Fork(ForkPoint):
-    rivals: list[Learner] | None = Field(None, description="For a recording: learners to put beside it.")
+    rivals: list[LearnerOrName] | None = Field(None, description="For a recording: learners to put beside it.")
 
 
 def snapshot_reply(

@@ -6,7 +6,7 @@ from fastapi import Body, Path, Response
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from rlengine import Learner
+from rlengine.learning.learner import LearnerOrName
 from rlengine.tasks.task import TaskSpec
 from rlengine.tuning import Tuning
 from rlengine.tuning.tuner import Tuner, TuningOptions
@@ -23,7 +23,7 @@ _EXAMPLES = examples(a_short_search={"task": "river-swim", "learner": {"epsilon"
 
 class TuningRequest(TuningOptions):
     task: TaskSpec = Field(description="A preset's name, which brings its recommended settings, or a spec.")
-    learner: Learner | None = None
+    learner: LearnerOrName | None = None
 
 
 class TuningReply(TypedDict):

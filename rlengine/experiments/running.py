@@ -19,7 +19,7 @@ from rlengine.experiments.spec import DEFAULT_LIMITS, DEFAULT_RUNS, EXPERIMENT_S
 from rlengine.experiments.summarizing import summarize
 from rlengine.inputs import parse
 from rlengine.interop.progress import InterruptibleThreads, showing_progress
-from rlengine.learning.learner import LearnerLike
+from rlengine.learning.learner import OneOrMoreLearners, one_or_more
 from rlengine.pauses import pause
 from rlengine.tasks.task import Task, TaskLike
 
@@ -103,7 +103,7 @@ class Execution:
 
 def run_experiment(
     task: TaskLike,
-    learners: Sequence[LearnerLike] = (None,),
+    learners: OneOrMoreLearners = (None,),
     *,
     labels: Sequence[str | None] = (),
     runs: int = DEFAULT_RUNS,
@@ -125,7 +125,7 @@ def run_experiment(
 
     Args:
         task: A preset's name, which brings its recommended settings, a spec, or a `Task`.
-        learners: Up to 16, each an algorithm's name or its settings. By default there is one, with default settings.
+        learners: One, or a list of up to 16. Each is an algorithm's name or its settings. By default there is one.
         labels: What to call each learner in tables and legends. A dict of settings may hold its `label` instead.
         runs: How many seeds each learner runs on.
         steps: The steps in each run. By default, 100,000.
@@ -151,7 +151,7 @@ def run_experiment(
     """
     given = {
         "task": task.spec if isinstance(task, Task) else task,
-        "learners": [{"algorithm": each} if isinstance(each, str) else each or {} for each in learners],
+        "learners": [{} if each is None else each for each in one_or_more(learners)],
         "labels": labels,
         "runs": runs,
         "steps": steps,

@@ -7,7 +7,7 @@ from pydantic import Field, TypeAdapter, model_validator
 
 from rlengine.experiments.sweeps import SETTINGS, Value
 from rlengine.inputs import Count, Name, Spec, Whole
-from rlengine.learning.learner import Learner
+from rlengine.learning.learner import Learner, LearnerOrName
 from rlengine.tasks.kind import Size
 from rlengine.tasks.presets import preset_named
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, NO_MAX_SIZE, TaskSpec
@@ -30,7 +30,7 @@ class ExperimentSpec(Spec):
     """Every learner, at every point of the sweep, runs once on each seed."""
 
     task: TaskSpec = Field(description="A preset's name, which brings its recommended settings, or a spec.")
-    learners: list[Learner] = Field(default_factory=lambda: [Learner()], min_length=1, max_length=MAX_LEARNERS)
+    learners: list[LearnerOrName] = Field(default_factory=lambda: [Learner()], min_length=1, max_length=MAX_LEARNERS)
     labels: list[Name | None] = Field(
         [],
         max_length=MAX_LEARNERS,

@@ -2,13 +2,13 @@
 
 import inspect
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from typing import Annotated, Any, Literal, TypeAlias
 
 import numpy as np
-from pydantic import Discriminator, Field, Tag, TypeAdapter
+from pydantic import BeforeValidator, Discriminator, Field, Tag, TypeAdapter
 
 from rlengine.arrays import Floats
 from rlengine.inputs import (
@@ -310,15 +310,29 @@ def _why_not(name: str, algorithm: str, exploration: str) -> str:
     return f"{algorithm} has no such setting; it has {listing(_applicable(algorithm, exploration)[1:], 20)}"
 
 
-LEARNER = TypeAdapter(Learner)
+def _as_settings(given: Any) -> Any:
+    return {"algorithm": given} if isinstance(given, str) else given
+
+
+LearnerOrName: TypeAlias = Annotated[
+    Learner, BeforeValidator(_as_settings, json_schema_input_type=Learner | AlgorithmName)
+]
+"""For a field that takes a whole learner. An algorithm's name stands for that algorithm with its default settings."""
+LEARNER: TypeAdapter[Learner] = TypeAdapter(LearnerOrName)
 LearnerSettings: TypeAlias = Annotated[dict[str, Any], DescribedAs(Learner)]
 """Settings as plain values, as `Learner.settings` gives them."""
 LearnerLike: TypeAlias = Learner | Mapping[str, Any] | str | None
+OneOrMoreLearners: TypeAlias = Learner | Mapping[str, Any] | str | Iterable[LearnerLike]
+
+
+def one_or_more(learners: OneOrMoreLearners) -> list[LearnerLike]:
+    """The learners as a list. A single one, which Python would take apart into letters or keys, is a list of one."""
+    return [learners] if isinstance(learners, str | Mapping | Learner) else list(learners)
 
 
 def load_learner(learner: LearnerLike, recommended: Mapping[str, Any] | None = None, field: str = "learner") -> Learner:
     """A learner from its settings or an algorithm's name. What it names wins over what is recommended."""
-    named = {"algorithm": learner} if isinstance(learner, str) else learner or {}
+    named = _as_settings(learner) or {}
     if inspect.isfunction(named):
         raise InputError(field, f"to make a learner of the function {named.__name__}, put @rl.rule above it")
     if isinstance(named, Mapping) and named.get("own_rule"):

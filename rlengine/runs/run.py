@@ -12,7 +12,7 @@ from rlengine.inputs import InputError, Whole, parse
 from rlengine.interop.notebooks import Displayable
 from rlengine.interop.progress import holding_interrupts, showing_progress
 from rlengine.learning.agent import Agent
-from rlengine.learning.learner import Learner, LearnerLike, load_learner
+from rlengine.learning.learner import Learner, LearnerLike, OneOrMoreLearners, load_learner, one_or_more
 from rlengine.learning.own_code import OwnCodeFailed
 from rlengine.learning.records import UPDATE, joined
 from rlengine.learning.stopping import Status
@@ -53,7 +53,7 @@ class Run(Displayable):
         learner: LearnerLike = None,
         seed: int = 0,
         *,
-        rivals: Sequence[LearnerLike] = (),
+        rivals: OneOrMoreLearners = (),
         shared: bool = False,
         transitions: Records | None = None,
         max_size: Size = DEFAULT_MAX_SIZE,
@@ -61,7 +61,8 @@ class Run(Displayable):
         self.seed = _whole(seed, "seed")
         loaded, recommended = load_task(task, max_size), recommended_for(task)
         learners = [
-            load_learner(each, recommended, learner_field(side)) for side, each in enumerate((learner, *rivals))
+            load_learner(each, recommended, learner_field(side))
+            for side, each in enumerate((learner, *one_or_more(rivals)))
         ]
         check_learners(learners, shared, recorded=transitions is not None)
         source = Simulated() if transitions is None else Recorded(transitions, loaded.table)

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field, TypeAdapter
 
 from rlengine.inputs import Flag, InputError, Spec, Whole, inside
-from rlengine.learning.learner import Learner, stored_learner
+from rlengine.learning.learner import LearnerOrName, stored_learner
 from rlengine.runs.interventions import MAX_SIDES
 from rlengine.runs.run import Run
 from rlengine.runs.sources import Simulated
@@ -15,9 +15,9 @@ from rlengine.tasks.task import DEFAULT_MAX_SIZE, TaskSpec, recommended_for
 
 class RunSpec(Spec):
     task: TaskSpec = Field(description="A preset's name, which brings its recommended settings, or a spec.")
-    learner: Learner | None = None
+    learner: LearnerOrName | None = None
     seed: Whole = 0
-    rivals: list[Learner] = Field([], max_length=MAX_SIDES - 1, description="More learners, side by side.")
+    rivals: list[LearnerOrName] = Field([], max_length=MAX_SIDES - 1, description="More learners, side by side.")
     shared: Flag = Field(False, description="Rivals learn from the first learner's transitions, and do not act.")
 
     def as_stored(self) -> "RunSpec":

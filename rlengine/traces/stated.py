@@ -10,7 +10,7 @@ from rlengine.learning.schedules import Changing
 
 def settings_named(learner: LearnerLike) -> dict[str, Any]:
     """Return the settings that the user gave, with no defaults."""
-    return parse(LEARNER, {"algorithm": learner} if isinstance(learner, str) else learner or {}, "learner").named()
+    return parse(LEARNER, {} if learner is None else learner, "learner").named()
 
 
 def has_stated(stated: Learner | None, setting: str) -> bool:

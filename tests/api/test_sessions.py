@@ -193,3 +193,13 @@ def test_a_diverged_session_says_so_also_after_a_restart(tmp_path):
     assert (session["diverged"], session["step"]) == (True, 1)
     with TestClient(create_app(Settings(data=tmp_path)), base_url="http://localhost") as client:
         assert client.post(f"{address(session)}/steps?q=false", json={}).json() == session
+
+
+def test_an_algorithms_name_stands_for_a_learner(client):
+    made = client.post("/api/sessions", json={"task": "cliff", "learner": "sarsa", "rivals": ["double-q"]}).json()
+    assert [each["learner"]["algorithm"] for each in (made, *made["rivals"])] == ["sarsa", "double-q"]
+    assert client.post("/api/recordings", json={"learner": "sarsa"}).json()["learner"]["algorithm"] == "sarsa"
+    key = client.post("/api/experiments", json={"task": "cliff", "learners": ["sarsa"], "runs": 1, "steps": 9}).json()
+    assert client.get(f"/api/experiments/{key['id']}/spec").json()["learners"][0]["algorithm"] == "sarsa"
+    refused = client.post("/api/tunings", json={"task": "cliff", "learner": "sarza"})
+    assert refused.json()["detail"].startswith("learner.algorithm: must be")

@@ -361,3 +361,10 @@ def test_a_reference_given_by_its_label_lasts_through_a_sweep_that_changes_label
         for entry in entries
     )
     assert by_label.as_json() == by_name.as_json()
+
+
+@pytest.mark.parametrize("learner", ["sarsa", {"algorithm": "sarsa"}, rl.Learner(algorithm="sarsa")])
+def test_one_learner_needs_no_list(learner):
+    assert list(run_experiment("cliff", learner, runs=1, steps=10).names) == ["Sarsa"]
+    (rival,) = rl.snapshot(rl.Run("cliff", rivals=learner))["rivals"]
+    assert rival["learner"]["algorithm"] == "sarsa"

@@ -10,7 +10,7 @@ from pydantic import Field
 from rlengine.arrays import NONE, Bools, Records
 from rlengine.inputs import InputError, Name, Number, Spec
 from rlengine.interop.notebooks import Displayable
-from rlengine.learning.learner import Learner, load_learner
+from rlengine.learning.learner import Learner, LearnerOrName, load_learner
 from rlengine.tasks.task import Task
 from rlengine.traces.episodes import episode_ends
 from rlengine.traces.recordings.growing_array import GrowingArray
@@ -36,7 +36,9 @@ class RecordingHeader(Spec):
     """What is known of a recording before its first step, apart from its task."""
 
     title: Name = "My agent"
-    learner: Learner | None = Field(None, description="What the code is meant to be. It may name only some settings.")
+    learner: LearnerOrName | None = Field(
+        None, description="What the code is meant to be. It may name only some settings."
+    )
     q_type: Literal["float64", "float32", "float16", "integer"] | None = Field(
         "float64", description="How the code's Q table holds its numbers, or null if the table is not recorded."
     )
