@@ -28,7 +28,8 @@ def _percent(share: float | None) -> str:
 
 def comparison_table(task: Task, comparison: Comparison) -> tuple[list[str], list[list[str]]]:
     """Headings, and a row of cells for each policy."""
-    policies, until = comparison.policies, plain(comparison.times[-1])
+    policies = comparison.policies
+    until = f"{'time' if task.table.has_durations else 'step'} {plain(comparison.times[-1])}"
     columns = [
         ("gain", [fixed(each.gain, 6) for each in policies]),
         ("below the best", [plain(shortfall(each.gain, comparison.best_gain), 6) for each in policies]),

@@ -20,6 +20,13 @@ def test_the_worked_example_from_the_home_page(page):
     expect(lines.nth(3).locator(".result")).to_have_text("1.2000")
 
 
+@pytest.mark.parametrize("part", ["h3 label", ".thumbnail"])
+def test_a_tasks_title_or_picture_opens_it(page, part):
+    page.goto("/")
+    page.locator(".presets li", has_text="Access-control queue").locator(part).click()
+    expect(page.locator("#frame")).to_contain_text("free servers")
+
+
 def test_the_other_branch_says_why_rho_stays(page, server):
     Workbench(page, server, "worked-example").press("A")
     expect(page.locator(".verdict")).to_have_text("A is not greedy after the update (3.600 < 5.000), so ρ stays")

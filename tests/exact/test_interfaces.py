@@ -55,7 +55,7 @@ def test_the_page_shows_a_past_step_to_a_watcher_and_keeps_the_id(client):
     client.post(f"/api/sessions/{session['id']}/steps", json={"count": 5000})
     page = client.get(f"/sessions/{session['watch_id']}/policies?step=0").text
     assert session["id"] not in page
-    assert page.split("Learned</span>")[1].split("<td>")[1].startswith(f"{13 / 6:.6f}")
+    assert page.split("Learned</span>")[1].split('<td data-heading="gain">')[1].startswith(f"{13 / 6:.6f}")
     assert client.get(f"/sessions/{session['id']}/policies?step=5001").status_code == 422
 
 
