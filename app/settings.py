@@ -46,7 +46,7 @@ class Settings(BaseSettings):
     max_interventions: PositiveInt = Field(20_000, description="Chosen actions and edits in one session.")
     max_sessions: PositiveInt = Field(100_000, description="Stored sessions.")
     max_data_bytes: PositiveInt = Field(20_000_000_000, description="Stored bytes past which no session is added.")
-    max_trace_rows: PositiveInt = Field(2_000_000, description="Rows in a log that is checked.")
+    max_trace_rows: PositiveInt = Field(2_000_000, description="Rows in a log of updates or of arrivals.")
     max_recorded_steps: PositiveInt = Field(5_000_000, description="Steps in a recording.")
     max_recorded_writes: PositiveInt = Field(10_000_000, description="Writes to Q in a recording.")
 

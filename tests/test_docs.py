@@ -11,11 +11,14 @@ import re
 import shlex
 import subprocess
 import sys
+import tomllib
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from rholab.cli import cli
 from rholab.storage.database import Database
 
 ROOT = Path(__file__).parents[1]
@@ -112,3 +115,8 @@ def test_links_resolve(path):
         if not target.exists() or (anchor and anchor not in anchors(target)):
             broken.append(link)
     assert broken == []
+
+
+def test_the_command_names_its_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert CliRunner().invoke(cli, ["--version"]).output == f"rholab {version}\n"

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from .options import (
+    BUILT_IN_HELP,
     COLUMN_HELP,
     ColumnOption,
     JsonOption,
-    LearnerOption,
     naming_the_option,
     print_json,
     read_column_options,
@@ -31,7 +31,7 @@ def check(
     files: Annotated[
         list[Path], typer.Argument(help="Logs, or session files of recordings; or folders or patterns of them.")
     ],
-    learner: LearnerOption = None,
+    learner: Annotated[str | None, typer.Option("--learner", "-l", help=BUILT_IN_HELP)] = None,
     task: Annotated[
         str | None,
         typer.Option("--task", "-t", help="A preset's name, a file or JSON. It says which actions and outcomes exist."),

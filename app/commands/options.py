@@ -14,7 +14,8 @@ import typer
 TaskArgument = Annotated[
     str, typer.Argument(help="A preset's name, a file (outcome rows, JSON or a map), or a spec as JSON.")
 ]
-LEARNER_HELP = "An algorithm, with any settings, as in sarsa,alpha=0.1; JSON or a JSON file; or file.py:rule."
+BUILT_IN_HELP = "An algorithm, with any settings, as in sarsa,alpha=0.1; or JSON, or a JSON file."
+LEARNER_HELP = f"{BUILT_IN_HELP} For a rule of your own, file.py:rule."
 LearnerOption = Annotated[str | None, typer.Option("--learner", "-l", help=LEARNER_HELP)]
 COLUMN_HELP = "as reward=Profit, or duration= if there is none. Repeat it."
 ColumnOption = Annotated[

@@ -133,3 +133,8 @@ def test_the_command_prints_what_rest_replies(client):
         1,
         post(client, DIFFERING.read_bytes(), learner=LEARNER).json(),
     )
+
+
+@pytest.mark.parametrize(("command", "is_offered"), [("check", False), ("run", True)])
+def test_the_help_offers_an_own_rule_only_where_it_is_taken(command, is_offered):
+    assert ("file.py:rule" in CliRunner().invoke(cli, [command, "--help"]).output) == is_offered
