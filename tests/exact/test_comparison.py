@@ -76,7 +76,7 @@ def test_policies_of_one_gain_are_told_apart_by_their_episodes(client):
     assert [edge["gain"], up["gain"]] == pytest.approx([-1, -1])
     assert edge["episode"] == pytest.approx({"steps": 13, "total_reward": -13})
     assert up["episode"] == {"steps": None, "total_reward": None}
-    assert "<td>13.0</td><td>−13.000</td>" in client.get("/policies?task=cliff").text
+    assert '>13.0</td><td data-heading="return per episode">−13.000</td>' in client.get("/policies?task=cliff").text
     assert exact.compare_policies("forest")["Best"].episode is None
 
 
