@@ -35,7 +35,7 @@ from rlengine.exact.policy_evaluation import (
 from rlengine.exact.policy_gain import start_mean
 from rlengine.exact.reachability import reachable_pairs, reachable_states, reachable_table
 from rlengine.exact.solutions import Solution, SolutionData, solve
-from rlengine.exact.solver import krylov
+from rlengine.exact.solver import iterative_loops
 from rlengine.exact.solver.budget import Unsolvable
 from rlengine.exact.solver.precision import optional_work
 
@@ -83,4 +83,4 @@ def warm_up() -> None:
     long_line = {"kind": "line", "capacity": 400}
     solve(long_line)
     solve(long_line, 0.9)
-    krylov.warm_up()
+    iterative_loops.warm_up()

@@ -12,6 +12,7 @@ from rlengine.arrays import Floats
 from rlengine.exact.policies import PairPolicy
 from rlengine.exact.reachability import reachable_pairs, reachable_states, whole_or_reachable, with_gaps
 from rlengine.exact.solver.chains import PolicyChain
+from rlengine.exact.solver.horizons import gain_by_horizons
 from rlengine.exact.solver.mdp import Mdp, continuing_mdp
 from rlengine.exact.solver.precision import (
     PrecisionLoss,
@@ -19,7 +20,6 @@ from rlengine.exact.solver.precision import (
     require_finite,
     with_enough_precision,
 )
-from rlengine.exact.solver.relative_value_iteration import gain_by_iteration
 from rlengine.tasks.table import Table
 
 P = TypeVar("P", bound=PairPolicy, covariant=True)
@@ -64,9 +64,10 @@ def start_mean(table: Table, per_state: Floats) -> float:
 
 def _gain_of(chain: PolicyChain) -> Floats:
     try:
-        gains = require_finite(chain.check_underflow().gain)
+        chain.check_gain()
+        gains = require_finite(chain.gain)
     except PrecisionLoss:
-        gains = gain_by_iteration(chain)
+        gains = gain_by_horizons(chain)
     return as_floats(gains, "gain")
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from rlengine import InputError, exact
 from rlengine.exact import policy_evaluation
-from rlengine.exact.solver import chains, gth, objectives, ordering, policy_iteration, starts
+from rlengine.exact.solver import chains, gth, objectives, ordering, policy_iteration, starts, sweeps
 from tests.exact.reference import discounted, every_policy, gain_and_bias, random_table, reachable_by_powers
 
 SEEDS = range(60)
@@ -22,7 +22,7 @@ def methods(request, monkeypatch):
         monkeypatch.setattr(starts, "_MIN_ROWS", 0)
         monkeypatch.setattr(starts, "_CHEAP_ELIMINATION", 0)
         monkeypatch.setattr(ordering, "_DENSE_SHARE", 1)
-        monkeypatch.setattr(policy_iteration, "_ROWS_PER_PAUSE", 100)
+        monkeypatch.setattr(sweeps, "_OPERATIONS_PER_PAUSE", 100)
 
 
 def backed_up(table, values, paid):

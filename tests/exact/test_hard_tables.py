@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rlengine import exact, load_task
-from rlengine.exact.solver import chains, gth, precision
+from rlengine.exact.solver import gth, krylov, precision
 from rlengine.tasks.table import build_table
 from tests.exact.reference import table_from, walk
 
@@ -207,7 +207,7 @@ def test_iteration_and_elimination_agree_on_several_classes(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(gth, "_MAX_ENTRIES", 100_000)  # Too few to eliminate these states.
         iterated = exact.solve(table)
-    monkeypatch.setattr(chains, "MAX_ITERATIONS", 0)
+    monkeypatch.setattr(krylov, "MAX_ITERATIONS", 0)
     eliminated = exact.solve(table)
     assert (iterated.policy == eliminated.policy).all()
     assert iterated.gain == pytest.approx(eliminated.gain, abs=1e-12)

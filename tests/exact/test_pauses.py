@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rlengine import exact, load_task
-from rlengine.exact.solver import batch_gains, gth, policy_iteration
+from rlengine.exact.solver import batch_gains, gth, sweeps
 from rlengine.pauses import pausing
 from tests.exact.reference import table_from, walk
 
@@ -35,7 +35,7 @@ def test_shorter_slices_give_the_same_bits_and_can_be_stopped(work, monkeypatch)
     with pausing(lambda: usual.append(1)):
         expected = work()
     monkeypatch.setattr(gth, "_SECONDS_PER_PAUSE", 1e-12)
-    monkeypatch.setattr(policy_iteration, "_ROWS_PER_PAUSE", 1)
+    monkeypatch.setattr(sweeps, "_OPERATIONS_PER_PAUSE", 1)
     monkeypatch.setattr(batch_gains, "_OPERATIONS_PER_PAUSE", 1)
     with pausing(lambda: short.append(1)):
         assert np.array_equal(work(), expected)

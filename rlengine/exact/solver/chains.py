@@ -3,14 +3,16 @@
 Each has a *magnitude*: the same sum taken over |reward|. Its rounding error is proportional to that.
 """
 
+import math
 from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
 from rlengine.arrays import Bools, Floats
+from rlengine.exact.solver.components import recurrent_classes
 from rlengine.exact.solver.gth import SMALL_CHAIN, GthSolver
-from rlengine.exact.solver.krylov import MAX_ITERATIONS, KrylovSolver
+from rlengine.exact.solver.krylov import KrylovSolver
 from rlengine.exact.solver.mdp import Mdp, SparseRows
 from rlengine.exact.solver.ordering import elimination_order
 from rlengine.exact.solver.policy_loops import induced_chain
@@ -18,7 +20,7 @@ from rlengine.exact.solver.precision import Arithmetic, NoConvergence, Precision
 
 MAX_FLOAT_STAY = 1e120
 """If a chain can stay anywhere for more steps than this, `Arithmetic.min_probability` may have changed its answer."""
-_MIN_ITERATIONS, _MIN_OPERATIONS_TO_ITERATE = 8, 5e7
+_SWEEPS_TO_ITERATE, _MIN_OPERATIONS_TO_ITERATE = 256, 5e7
 
 
 def transitions_under(mdp: Mdp, policy: Bools | Floats) -> tuple[SparseRows, Floats, Floats]:
@@ -34,17 +36,18 @@ def transitions_under(mdp: Mdp, policy: Bools | Floats) -> tuple[SparseRows, Flo
 def _solver_for(chain: SparseRows, arithmetic: Arithmetic, min_probability: float) -> GthSolver | KrylovSolver:
     """Elimination, unless the chain fills in so much that iteration is quicker."""
     count, entries = len(chain.start) - 1, len(chain.target)
-    order, operations = elimination_order(chain) if count > SMALL_CHAIN else (np.arange(count), 0)
-    if arithmetic.is_float:
-        arithmetic.spend(100 * count + 10 * entries)
+    order = np.arange(count)
+    if count > SMALL_CHAIN:
+        limit = max(_MIN_OPERATIONS_TO_ITERATE, _SWEEPS_TO_ITERATE * (entries + count))
+        order, is_cheap = elimination_order(chain, arithmetic, limit if arithmetic.may_use_krylov else math.inf)
+        if not is_cheap:
+            # The count is only rough: a chain that moves one way fills in far less.
+            if (gth := GthSolver(chain, order, arithmetic, min_probability)).eliminate(entries**2 / count / 8):
+                return gth
+            with suppress(NoConvergence):
+                return KrylovSolver(chain, arithmetic)
+            order, _ = elimination_order(chain, arithmetic)
     gth = GthSolver(chain, order, arithmetic, min_probability)
-    # Iteration may cost as much as elimination would. It solves about eight systems, with four sweeps an iteration.
-    iterations = min(int(operations / (32 * (entries + count))), MAX_ITERATIONS)
-    if arithmetic.may_use_krylov and iterations >= _MIN_ITERATIONS and operations >= _MIN_OPERATIONS_TO_ITERATE:
-        if gth.eliminate(16 * entries):  # The count is only rough: a chain that moves one way fills in far less.
-            return gth
-        with suppress(NoConvergence):
-            return KrylovSolver(chain, arithmetic, iterations)
     gth.eliminate()
     return gth
 
@@ -53,20 +56,29 @@ class PolicyChain:
     """The chain of a policy, given as a weight for each pair. A state picks its actions in proportion to them."""
 
     def __init__(self, mdp: Mdp, arithmetic: Arithmetic, policy: Bools | Floats) -> None:
-        self.mdp, self.arithmetic = mdp, arithmetic
-        weights = arithmetic.convert(mdp.whole_policy(policy))
+        self.mdp, self.arithmetic, weights = mdp, arithmetic, mdp.whole_policy(policy)
+        self.policy: Bools = weights > 0
         induce = arithmetic.loop(induced_chain, 2 * len(mdp.outcomes.target))
         self.transitions, self.reward, self.abs_reward, self.duration = induce(
-            mdp.pair_start, mdp.outcomes, mdp.reward, mdp.abs_reward, mdp.duration, weights
+            mdp.pair_start, mdp.outcomes, mdp.reward, mdp.abs_reward, mdp.duration, arithmetic.convert(weights)
         )
         # Under a discount, underflow cannot cut off a way out, and a lower bound would only inflate tiny values.
         self._solver = _solver_for(self.transitions, arithmetic, 0.0 if mdp.discounted else arithmetic.min_probability)
 
     def check_underflow(self) -> "PolicyChain":
         """Raise `PrecisionLoss` if underflow may have changed where the chain ends up. Otherwise return the chain."""
-        if self.arithmetic.is_float and not self.mdp.discounted and not self._solver.longest_stay() < MAX_FLOAT_STAY:
+        if self.arithmetic.is_float and not self.mdp.discounted and not self._solver.stay.max() < MAX_FLOAT_STAY:
             raise PrecisionLoss
         return self
+
+    def check_gain(self) -> None:
+        """The same check for the gain alone. If all classes earn the same, stays on the way to them do not matter."""
+        try:
+            self.check_underflow()
+        except PrecisionLoss:
+            recurrent = np.concatenate(recurrent_classes(self.transitions))
+            if np.ptp(self.gain) != 0 or not self._solver.stay[recurrent].max() < MAX_FLOAT_STAY:
+                raise
 
     def check_bias(self) -> None:
         """Raise `PrecisionLoss` unless the bias is right to eight digits of the largest bias or reward."""

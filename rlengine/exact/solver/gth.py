@@ -54,9 +54,10 @@ class GthSolver:
             max_operations -= operations
         return False
 
-    def longest_stay(self) -> float:
-        """The most steps for which the chain is expected to stay in one part."""
-        return float(self._factors.stay.max())
+    @property
+    def stay(self) -> Floats:
+        """For each state, the mean number of steps until the chain leaves it and the states eliminated before it."""
+        return self._factors.stay
 
     def cycle_totals(self, per_step: Floats) -> Floats:
         """At each reference state, the expected amount that is collected until the chain returns to it."""

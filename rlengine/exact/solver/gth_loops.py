@@ -19,6 +19,7 @@ from rlengine.exact.solver.mdp import SparseRows
 
 LONG_STAY = 1000.0
 """States in which the chain stays for more steps go last, so that a reference state is one that is often visited."""
+_BLOCK = 32
 
 
 class GthFactors(NamedTuple):
@@ -80,6 +81,7 @@ def eliminate(
     # The row that is being worked on, the states in it, the turns of those that are eliminated, and a list of the rest.
     row, in_row = np.zeros(count, probability.dtype), np.zeros(count, np.bool_)
     is_due, exits = np.zeros(count, np.bool_), np.empty(count, np.int64)
+    due_in_block = np.zeros(count // _BLOCK + 1, np.bool_)  # The search for the next turn skips blocks without one.
     while done < count and operations < max_operations and start[2 * done] + count <= len(target):
         if place == count:
             shortest = zero
@@ -99,6 +101,7 @@ def eliminate(
             row[other], in_row[other] = max(chain.probability[entry], min_probability), True
             if turn_of[other] < count:
                 is_due[turn_of[other]], due_count, turn = True, due_count + 1, min(turn, turn_of[other])
+                due_in_block[turn_of[other] // _BLOCK] = True
             else:
                 exits[exit_count], exit_count = other, exit_count + 1
 
@@ -107,6 +110,10 @@ def eliminate(
         while due_count:
             while not is_due[unsigned(turn)]:
                 turn += 1
+                if turn % _BLOCK == 0:
+                    due_in_block[turn // _BLOCK - 1] = False
+                    while not due_in_block[turn // _BLOCK]:
+                        turn += _BLOCK
             via = state_at[turn]
             share = max(row[via], min_probability)
             row[via], in_row[via], is_due[turn], due_count = zero, False, False, due_count - 1
@@ -122,6 +129,7 @@ def eliminate(
                         in_row[end] = True
                         if turn_of[end] < count:
                             is_due[turn_of[end]], due_count = True, due_count + 1
+                            due_in_block[turn_of[end] // _BLOCK] = True
                         else:
                             exits[exit_count], exit_count = end, exit_count + 1
             # Most of the work adds no state to the row, and is done faster: by vector instructions if it has no gaps.
@@ -133,7 +141,7 @@ def eliminate(
                 for onward in range(unsigned(first), unsigned(last)):
                     row[unsigned(target[onward])] += share * probability[onward]
             previous = turn
-        operations += (turn - first_turn) // 4 + 4 * exit_count
+        operations += (turn - first_turn) // _BLOCK + 4 * exit_count
 
         if exit_count > sorted_above:
             exit_count = 0

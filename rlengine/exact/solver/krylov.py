@@ -1,138 +1,131 @@
-"""Solve a Markov chain by a Krylov method: BiCGSTAB, preconditioned by symmetric Gauss–Seidel sweeps.
+"""Solve a Markov chain by a Krylov method: BiCGSTAB, preconditioned by an incomplete elimination.
 
-This is for chains whose elimination would fill in, such as random ones. They mix quickly, so iteration suits them.
-scipy is imported on first use, since that takes longer than most solutions.
+This is for chains whose whole elimination would fill in, such as random ones and lattices of three dimensions.
 """
-
-from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from rlengine.arrays import Floats
 from rlengine.exact.solver.components import recurrent_classes
+from rlengine.exact.solver.iterative_loops import factor_incompletely, multiply, solve_roughly
 from rlengine.exact.solver.mdp import SparseRows
-from rlengine.exact.solver.policy_loops import expected_changes, sweep_both_ways
 from rlengine.exact.solver.precision import Arithmetic, NoConvergence
 
 MAX_ITERATIONS = 1000
-_MAX_REFINEMENTS = 8
-_TOLERANCE = 1e-8
+_ROUGH = 1e-3
+_TOLERANCES = (1e-8, 1e-8, *[_ROUGH] * 6)
+"""How much of the residual each successive correction may leave."""
+_ROUNDING = 2e-15
 _MAX_HITTING_TIME = 1e9
+_MIN_SHARE = 0.05
 
 
 class KrylovSolver:
     """Answers the same questions as `GthSolver`.
 
     A small residual means a small error only if every state soon reaches a reference state. So the constructor works
-    out those hitting times. It raises `NoConvergence` if they are long, or if it needs more than so many `iterations`.
+    out those hitting times. It raises `NoConvergence` if they are long, or if the method does not converge.
     """
 
-    def __init__(self, chain: SparseRows, arithmetic: Arithmetic, iterations: int) -> None:
-        from scipy.sparse import csr_array
-
-        count, self._chain, self._arithmetic, self._iterations = len(chain.start) - 1, chain, arithmetic, iterations
-        matrix = csr_array((chain.probability, chain.target, chain.start), (count, count))
-        leaving, columns = np.asarray(matrix.sum(axis=1), np.float64), matrix.tocsc()
-        start, source = (np.asarray(numbers, np.int64) for numbers in (columns.indptr, columns.indices))
-        backwards = SparseRows(start, source, np.asarray(columns.data, np.float64))
+    def __init__(self, chain: SparseRows, arithmetic: Arithmetic) -> None:
+        count, self.stay, self._arithmetic = len(chain.start) - 1, chain.mean_stay(), arithmetic
+        # The solver counts jumps rather than steps, so that the equations of all states weigh the same.
+        self._chain = chain = chain._replace(probability=chain.probability * self.stay[chain.source])
+        self._factors = factor_incompletely(chain, _MIN_SHARE, int(count / _MIN_SHARE))
+        self._entries = len(chain.target) + self._factors.lower.start[-1] + self._factors.upper.start[-1]
+        arithmetic.spend(10 * self._entries)
+        self._shadow = np.random.default_rng(0).random(count)
         classes = recurrent_classes(chain)
-        self._recurrent, sizes = np.concatenate(classes), np.array([len(states) for states in classes])
-        self._class_start = np.cumsum(sizes) - sizes
+        self._recurrent, self._sizes = np.concatenate(classes), np.array([len(states) for states in classes])
+        self._class_start = np.cumsum(self._sizes) - self._sizes
 
-        def net_inflow(visits: Floats) -> Floats:
-            return np.asarray(columns.T @ visits - leaving * visits)
-
-        # A first estimate of the stationary distribution shows which state of each class is visited most often.
-        visits, self._stay = np.zeros(count), np.zeros(count)
+        # The stationary distribution. The state that a class visits most often becomes its reference state.
+        visits = np.zeros(count)
         visits[self._recurrent] = 1
-        self._stay[self._recurrent] = np.where(leaving > 0, 1 / leaving, 0)[self._recurrent]
-        visits += self._bicgstab(backwards, net_inflow(visits))
-        self._references = np.array([states[visits[states].argmax()] for states in classes])
-        self._stay[self._references] = 0
-        visits[self._recurrent] /= visits[self._references].repeat(sizes)
-        self._visits = self._refine(backwards, net_inflow, visits).clip(0)
+        self._references, self._visits = np.array([states[0] for states in classes]), visits.copy()
+        visits = self._refine(np.zeros(count), visits, transposed=True)
+        self._references = np.array([states[abs(visits[states]).argmax()] for states in classes])
+        visits[self._recurrent] /= visits[self._references].repeat(self._sizes)
+        self._visits = visits.clip(0)
 
-        self._stay = 1 / leaving
-        self._stay[self._references] = 0
-        jumps = self._bicgstab(chain, leaving, 1e-4)
-        if not (
-            abs((leaving + expected_changes(chain, jumps)) * self._stay).max() < 0.01
-            and jumps.max() < _MAX_HITTING_TIME
-        ):
+        jumps = self.magnitude_until_reference(1 / self.stay)
+        error = abs(multiply(chain, jumps, False) - 1)
+        error[self._references] = 0
+        if not (error.max() < 0.5 and jumps.max() < _MAX_HITTING_TIME):
             raise NoConvergence
-        self._iterations = MAX_ITERATIONS
-
-    def longest_stay(self) -> float:
-        return float(self._stay.max())
 
     def cycle_totals(self, per_step: Floats) -> Floats:
         totals = np.zeros(len(per_step))
-        totals[self._references] = np.add.reduceat((self._visits * per_step)[self._recurrent], self._class_start)
+        totals[self._references] = self._class_sums(self._visits * self.stay * per_step)
         return totals
 
     def mean_over_classes(self, at_references: Floats) -> Floats:
         values = np.full(len(at_references), at_references[self._references[0]])
         if len(self._references) == 1:
             return values
-        values[self._references] = at_references[self._references]
-        return self._refine(self._chain, partial(expected_changes, self._chain), values)
+        values[self._recurrent] = at_references[self._references].repeat(self._sizes)
+        return self._refine(np.zeros(len(values)), values)
 
     def total_until_reference(self, per_step: Floats) -> Floats:
-        zeros = np.zeros(len(per_step))
-        return self._refine(self._chain, lambda values: per_step + expected_changes(self._chain, values), zeros)
+        values = self._refine(self.stay * per_step, np.zeros(len(per_step)))
+        return values - self.mean_over_classes(values)
 
     def magnitude_until_reference(self, per_step: Floats) -> Floats:
-        return abs(self._bicgstab(self._chain, per_step))
+        values = self._bicgstab(self.stay * per_step, False, _ROUGH)
+        return abs(values - self.mean_over_classes(values))
 
-    def _refine(self, links: SparseRows, residual_of: Callable[[Floats], Floats], values: Floats) -> Floats:
+    def _class_sums(self, values: Floats) -> Floats:
+        return np.add.reduceat(values[self._recurrent], self._class_start)
+
+    def _balance(self, residual: Floats, transposed: bool) -> Floats:
+        """A reference state's equation follows from the others of its class. Make it agree with them, in place."""
+        residual[self._references] = 0
+        residual[self._references] = -self._class_sums(residual if transposed else self._visits * residual)
+        return residual
+
+    def _refine(self, right_side: Floats, values: Floats, *, transposed: bool = False) -> Floats:
         """Correct `values` until a correction is so small that its own error is lost in the rounding."""
-        for _ in range(_MAX_REFINEMENTS):
-            correction = self._bicgstab(links, residual_of(values))
+        for tolerance in _TOLERANCES:
+            correction = self._bicgstab(right_side - multiply(self._chain, values, transposed), transposed, tolerance)
             values += correction
-            if not abs(correction).max() > 10 * _TOLERANCE * abs(values).max():
+            if abs(correction).max() * tolerance <= abs(values).max() * _ROUNDING:
                 return values
         raise NoConvergence
 
-    def _bicgstab(self, links: SparseRows, right_side: Floats, tolerance: float = _TOLERANCE) -> Floats:
-        """Solve x = stay × (right_side + links · x), by van der Vorst's method.
+    def _bicgstab(self, right_side: Floats, transposed: bool, tolerance: float) -> Floats:
+        """Solve A x = `right_side` by van der Vorst's method, until the residual is `tolerance` of what it was.
 
         scipy's takes its dot products from BLAS, whose threads spin for minutes on a busy machine.
         """
-        zeros = np.zeros(len(right_side))
 
-        def times_system(vector: Floats) -> Floats:
-            self._arithmetic.spend(2 * len(links.target) + 10 * len(vector))
-            return vector - sweep_both_ways(links, self._stay, zeros, vector)
+        def step_for(residual: Floats) -> tuple[Floats, Floats]:
+            self._arithmetic.spend(self._entries + 10 * len(residual))
+            step = solve_roughly(self._factors, residual, transposed)
+            return step, self._balance(multiply(self._chain, step, transposed), transposed)
 
-        residual = sweep_both_ways(links, self._stay, right_side, zeros)
-        if not 0 < (scale := abs(residual).max()) < np.inf:
-            return residual
-        residual /= scale
-        # The usual choice, the first residual, makes the method break down where that is sparse.
-        shadow = np.random.default_rng(0).random(len(residual))
-        solved, direction, rho = zeros.copy(), residual.copy(), _dot(shadow, residual)
-        for _ in range(self._iterations):
-            along = times_system(direction)
-            alpha = rho / _dot(shadow, along)
-            residual -= alpha * along
-            across = times_system(residual)
-            omega = _dot(across, residual) / (_dot(across, across) or 1)
-            solved += alpha * direction + omega * residual
-            residual -= omega * across
+        scale = float(abs(right_side).max())
+        if not scale > 0:
+            return right_side
+        residual, solved = self._balance(right_side / scale, transposed), np.zeros(len(right_side))
+        direction, rho = residual.copy(), _dot(self._shadow, residual)
+        for _ in range(MAX_ITERATIONS):
             if (largest := abs(residual).max()) < tolerance:
-                return solved * float(scale)
-            if not np.isfinite(largest):
+                return solved * scale
+            if not largest < np.inf:
                 break
-            previous, rho = rho, _dot(shadow, residual)
+            step, along = step_for(direction)
+            alpha = rho / _dot(self._shadow, along)
+            solved += alpha * step
+            residual -= alpha * along
+            if abs(residual).max() < tolerance:
+                return solved * scale
+            step, across = step_for(residual)
+            omega = _dot(across, residual) / _dot(across, across)
+            solved += omega * step
+            residual -= omega * across
+            previous, rho = rho, _dot(self._shadow, residual)
             direction = residual + rho / previous * alpha / omega * (direction - omega * along)
         raise NoConvergence
-
-
-def warm_up() -> None:
-    """Compile the sweep, which no small task needs."""
-    one = np.zeros(1)
-    sweep_both_ways(SparseRows(np.zeros(2, np.int64), np.zeros(0, np.int64), np.zeros(0)), one, one, one)
 
 
 def _dot(one: Floats, other: Floats) -> np.float64:

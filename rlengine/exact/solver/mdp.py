@@ -29,6 +29,12 @@ class SparseRows(NamedTuple):
         """The row that each entry belongs to."""
         return np.arange(len(self.start) - 1).repeat(np.diff(self.start))
 
+    def mean_stay(self) -> Floats:
+        """For how many steps a chain without self-loops stays in each state. It is 1 for a state that is never left."""
+        leaving, stay = np.diff(self.start) > 0, np.ones(len(self.start) - 1)
+        stay[leaving] /= np.add.reduceat(self.probability, self.start[:-1][leaving])
+        return stay
+
 
 @dataclass(frozen=True, eq=False)
 class Mdp:
@@ -48,6 +54,11 @@ class Mdp:
     @property
     def state_count(self) -> int:
         return len(self.pair_start) - 1
+
+    @property
+    def size(self) -> int:
+        """The operations that one pass over all outcomes takes."""
+        return len(self.outcomes.target) + 3 * len(self.reward)
 
     @cached_property
     def pair_state(self) -> Ints:
@@ -114,17 +125,24 @@ def centered_mdp(table: Table, timed: bool) -> Mdp:
 def absorbing_mdp(table: Table, gamma: float, timed: bool, terminal_value: float, restarts: bool) -> Mdp:
     """The process whose total reward is the discounted value.
 
-    With `restarts`, an ended episode leads on to the start, so there are two extra states: one restarts, one absorbs.
+    An ended episode is worth `terminal_value` or, with `restarts`, leads on to the start.
     """
     base, durations = continuing_mdp(table, timed), _row_durations(table, timed)
-    outcomes = _discounted_outcomes(base.outcomes, base.state_count, durations, float(gamma), restarts)
-    pair_start, reward, abs_reward = base.pair_start, base.reward, base.abs_reward
     if restarts:
-        pair_start = np.append(pair_start, len(reward) + 1)
-        reward, abs_reward = np.append(reward, 0), np.append(abs_reward, 0)
-    elif terminal_value:
+        return discounted_mdp(base, gamma, durations)
+    outcomes = _discounted_outcomes(base.outcomes, base.state_count, durations, float(gamma), False)
+    reward, abs_reward = base.reward, base.abs_reward
+    if terminal_value:
         at_the_end, its_size = _pair_means(table, gamma**durations * table.terminated * terminal_value)
         reward, abs_reward = reward + at_the_end, abs_reward + its_size
+    return Mdp(base.pair_start, outcomes, reward, abs_reward, np.ones(len(reward)), discounted=gamma < 1)
+
+
+def discounted_mdp(mdp: Mdp, gamma: float, durations: Floats = _UNIT_DURATION) -> Mdp:
+    """A continuing process under a discount. It keeps its restart, and gets a second extra state, which absorbs."""
+    outcomes = _discounted_outcomes(mdp.outcomes, mdp.state_count, durations, float(gamma), True)
+    reward, abs_reward = np.append(mdp.reward, 0), np.append(mdp.abs_reward, 0)
+    pair_start = np.append(mdp.pair_start, len(reward))
     return Mdp(pair_start, outcomes, reward, abs_reward, np.ones(len(reward)), discounted=gamma < 1)
 
 

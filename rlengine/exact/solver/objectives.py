@@ -10,17 +10,12 @@ import numpy as np
 
 from rlengine.arrays import Bools, Floats
 from rlengine.exact.solver.chains import PolicyChain
+from rlengine.exact.solver.horizons import optimum_by_horizons
 from rlengine.exact.solver.mdp import Mdp, SparseRows
-from rlengine.exact.solver.policy_iteration import (
-    MIN_STATES_TO_SWEEP,
-    policy_iteration,
-    rank_actions,
-    sweep_order,
-    value_iteration,
-)
+from rlengine.exact.solver.policy_iteration import policy_iteration, rank_actions
 from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_finite
-from rlengine.exact.solver.relative_value_iteration import optimum_by_iteration
 from rlengine.exact.solver.starts import cautious_start, quick_start
+from rlengine.exact.solver.sweeps import MIN_STATES_TO_SWEEP, Sweeps
 from rlengine.inputs import InputError
 
 _MAX_SWEEPS = 200
@@ -39,7 +34,7 @@ def best_average(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, Float
     if is_large and arithmetic.is_float:
         with suppress(PrecisionLoss):
             return _average_by_policy_iteration(mdp, arithmetic, cautious_start(mdp, arithmetic))
-    return optimum_by_iteration(mdp, arithmetic)
+    return optimum_by_horizons(mdp, arithmetic)
 
 
 def _average_by_policy_iteration(mdp: Mdp, arithmetic: Arithmetic, start: Bools) -> tuple[Floats, Bools, Floats]:
@@ -47,7 +42,7 @@ def _average_by_policy_iteration(mdp: Mdp, arithmetic: Arithmetic, start: Bools)
     first = optimum = policy_iteration(mdp, arithmetic, start, all_pairs)
     for _ in range(_MAX_TIE_ROUNDS):
         best = optimum.ranking.best
-        if np.array_equal(best, optimum.policy):
+        if np.array_equal(best, optimum.chain.policy):
             break
         # The policy that takes all tied actions has the same bias, except for an offset in each recurrent class.
         mixed = PolicyChain(mdp, arithmetic, best).check_underflow()
@@ -79,7 +74,7 @@ def best_total(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools]:
     best = optimum.ranking.best
     if (bias < 0).any() and mdp.tied(best).any():
         lowest = policy_iteration(replace(mdp, reward=-bias, abs_reward=magnitude), arithmetic, best, best)
-        optimum = policy_iteration(mdp, arithmetic, lowest.policy, all_pairs)
+        optimum = policy_iteration(mdp, arithmetic, lowest.chain.policy, all_pairs)
     chain = optimum.chain
     _check_finite_total(chain)
     if chain.long_run_rate(abs(chain.reward)).max() > chain.gain_magnitude.max() * arithmetic.input_rounding:
@@ -127,7 +122,7 @@ def _solve_discounted(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, 
     policy = all_pairs = np.ones(len(mdp.reward), bool)
     if arithmetic.is_float and mdp.state_count > MIN_STATES_TO_SWEEP and mdp.abs_reward.max() > _TINY:
         values, horizon = _lower_bound(mdp)
-        has_converged = value_iteration(mdp, arithmetic, mdp.reward, sweep_order(mdp), values, _MAX_SWEEPS)
+        has_converged, _ = Sweeps(mdp, arithmetic).run(mdp.reward, values, values * 0, _MAX_SWEEPS)
         ranking = rank_actions(mdp, arithmetic, values, abs(values), all_pairs, all_pairs)
         # A sweep that changes nothing leaves an error of at most its rounding times the horizon.
         if has_converged and horizon < 1e5:

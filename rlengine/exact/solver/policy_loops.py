@@ -3,7 +3,7 @@
 import numpy as np
 
 from rlengine.arrays import Bools, Floats, Ints
-from rlengine.compiled import compiled, unsigned
+from rlengine.compiled import compiled, signed, unsigned
 from rlengine.exact.solver.mdp import SparseRows
 
 
@@ -18,28 +18,27 @@ def induced_chain(
     count, kind = len(pair_start) - 1, reward.dtype
     size = 0
     for pair in range(len(weights)):
-        if weights[pair] > 0:
-            size += outcomes.start[pair + 1] - outcomes.start[pair]
+        size += outcomes.start[pair + 1] - outcomes.start[pair] if weights[pair] > 0 else 0
     start, target, probability = np.zeros(count + 1, np.int64), np.empty(size, np.int64), np.empty(size, kind)
     rewards, abs_rewards, durations = np.zeros(count, kind), np.zeros(count, kind), np.zeros(count, kind)
     size, written = 0, np.zeros(count, np.int64)  # For each target, 1 + the place of its latest entry.
     for state in range(count):
-        total = weights[0] * 0
-        for pair in range(pair_start[state], pair_start[state + 1]):
+        pairs, total = range(unsigned(pair_start[state]), unsigned(pair_start[state + 1])), weights[0] * 0
+        for pair in pairs:
             total += weights[pair]
-        for pair in range(pair_start[state], pair_start[state + 1]):
+        for pair in pairs:
             weight = weights[pair]
             if weight > 0:
                 rewards[state] += reward[pair] * weight / total
                 abs_rewards[state] += abs_reward[pair] * weight / total
                 durations[state] += duration[pair] * weight / total
-                for row in range(unsigned(outcomes.start[pair]), unsigned(outcomes.start[pair + 1])):
-                    end, share = outcomes.target[row], outcomes.probability[row]
+                for row in range(unsigned(outcomes.start[pair]), unsigned(outcomes.start[pair + unsigned(1)])):
+                    end, share = unsigned(outcomes.target[row]), outcomes.probability[row]
                     share = share * weight / total if weight < total else share
                     if written[end] > start[state]:
                         probability[written[end] - 1] += share
-                    elif end != state:
-                        target[size], probability[size] = end, share
+                    elif end != unsigned(state):
+                        target[unsigned(size)], probability[unsigned(size)] = end, share
                         size += 1
                         written[end] = size
         start[state + 1] = size
@@ -65,9 +64,9 @@ def advantages(
     advantage, error = np.empty(len(reward), reward.dtype), np.empty(len(reward), reward.dtype)
     for state in range(len(values)):
         value, own_error = values[state], value_errors[state]
-        for pair in range(pair_start[state], pair_start[state + 1]):
+        for pair in range(unsigned(pair_start[state]), unsigned(pair_start[state + 1])):
             total, bound = reward[pair], input_rounding * abs_reward[pair]
-            for row in range(unsigned(outcomes.start[pair]), unsigned(outcomes.start[pair + 1])):
+            for row in range(unsigned(outcomes.start[pair]), unsigned(outcomes.start[pair + unsigned(1)])):
                 target = unsigned(outcomes.target[row])
                 change = values[target] - value
                 if change != 0 if equal_is_exact else target != unsigned(state):
@@ -76,18 +75,6 @@ def advantages(
                     bound += probability * (value_errors[target] + own_error + input_rounding * abs(change))
             advantage[pair], error[pair] = total, bound
     return advantage, error
-
-
-@compiled
-def expected_changes(chain: SparseRows, values: Floats) -> Floats:
-    """The mean of V(s′) − V(s) from each state. As a sum of differences, it rounds far less than the values do."""
-    changes = np.empty(len(values))
-    for state in range(len(values)):
-        total = 0.0
-        for row in range(unsigned(chain.start[state]), unsigned(chain.start[state + 1])):
-            total += chain.probability[row] * (values[unsigned(chain.target[row])] - values[state])
-        changes[state] = total
-    return changes
 
 
 @compiled
@@ -101,24 +88,24 @@ def improve_policy(
     """
     best, improved, changed = np.zeros(len(policy), np.bool_), policy.copy(), False
     for state in range(len(pair_start) - 1):
-        first, last, top = pair_start[state], pair_start[state + 1], -1
-        for pair in range(first, last):
-            if allowed[pair] and (top < 0 or advantage[pair] - error[pair] > advantage[top] - error[top]):
-                top = pair
+        pairs, top, floor = range(unsigned(pair_start[state]), unsigned(pair_start[state + 1])), unsigned(0), -np.inf
+        for pair in pairs:
+            lowest = advantage[pair] - error[pair] if allowed[pair] else -np.inf
+            top, floor = pair if lowest > floor else top, max(floor, lowest)
         beaten = False
-        for pair in range(first, last):
-            best[pair] = allowed[pair] and (pair == top or advantage[pair] + error[pair] >= advantage[top] - error[top])
-            beaten |= policy[pair] and not best[pair]
+        for pair in pairs:
+            best[pair] = allowed[pair] & (advantage[pair] + error[pair] >= floor)
+            beaten |= policy[pair] & (not best[pair])
         if beaten:
             changed = True
-            for pair in range(first, last):
+            for pair in pairs:
                 improved[pair] = pair == top
     return best, improved, changed
 
 
 @compiled
-def states_that_reach(pair_start: Ints, outcomes: SparseRows, goals: Bools) -> Ints:
-    """The goals, and then the other states that can reach one, in the order of a breadth-first search backwards."""
+def states_that_reach(pair_start: Ints, outcomes: SparseRows, goals: Bools) -> tuple[Ints, int]:
+    """The goals and then the other states that can reach one, by a breadth-first search backwards, and its depth."""
     count = len(goals)
     ends, predecessors = np.zeros(count + 2, np.int64), np.empty(len(outcomes.target), np.int64)
     for target in outcomes.target:
@@ -133,50 +120,51 @@ def states_that_reach(pair_start: Ints, outcomes: SparseRows, goals: Bools) -> I
         if goals[state]:
             order[size] = state
             size += 1
+    depth, level_end = 0, size
     while done < size:
+        if done == level_end:
+            depth, level_end = depth + 1, size
         for state in predecessors[ends[order[done]] : ends[order[done] + 1]]:
             if not seen[state]:
                 seen[state], order[size] = True, state
                 size += 1
         done += 1
-    return order[:size]
+    return order[:size], depth
 
 
 @compiled
 def gauss_seidel(
-    pair_start: Ints, outcomes: SparseRows, reward: Floats, order: Ints, values: Floats, first: int, last: int
+    pair_start: Ints,
+    outcomes: SparseRows,
+    reward: Floats,
+    order: Ints,
+    values: Floats,
+    errors: Floats,
+    raised_by: Ints,
+    first: int,
+    last: int,
 ) -> bool:
     """Run the sweeps of value iteration numbered from `first` up to `last`, in place and on floats only.
 
-    Every eighth sweep goes backwards through `order`. The result says whether the values have stopped changing.
+    Every eighth sweep goes backwards through `order`. When a pair raises its state's value by more than the state's
+    error, it is noted in `raised_by`. The result says whether the values have stopped changing.
     """
     start, target, probability = outcomes
     for number in range(first, last):
         moved = False
         for turn in range(len(order)):
-            state = order[len(order) - 1 - turn if number % 8 == 7 else turn]
-            best = -np.inf
-            for pair in range(unsigned(pair_start[state]), unsigned(pair_start[state + 1])):
+            state = unsigned(order[len(order) - 1 - turn if number % 8 == 7 else turn])
+            best, top = -np.inf, unsigned(0)
+            for pair in range(unsigned(pair_start[state]), unsigned(pair_start[state + unsigned(1)])):
                 total = reward[pair]
                 for row in range(unsigned(start[pair]), unsigned(start[pair + unsigned(1)])):
                     total += probability[row] * values[unsigned(target[row])]
-                best = max(best, total)
+                best, top = max(best, total), pair if total > best else top
             best = 0.0 if abs(best) < 1e-290 else best
-            moved |= not abs(best - values[state]) <= 1e-15 * abs(best)
+            rise, rounding = best - values[state], 1e-15 * abs(best)
+            raised_by[state] = signed(top) if rise > errors[state] + 10 * rounding else raised_by[state]
+            moved |= not abs(rise) <= rounding
             values[state] = best
         if not moved:
             return True
     return False
-
-
-@compiled
-def sweep_both_ways(links: SparseRows, stay: Floats, right_side: Floats, guess: Floats) -> Floats:
-    """A Gauss–Seidel sweep of x = stay × (right_side + links · x) through the states, and another one back."""
-    (start, target, probability), values, count = links, guess.copy(), len(guess)
-    for turn in range(2 * count):
-        state = unsigned(min(turn, 2 * count - 1 - turn))
-        total = right_side[state]
-        for entry in range(unsigned(start[state]), unsigned(start[state + unsigned(1)])):
-            total += probability[entry] * values[unsigned(target[entry])]
-        values[state] = stay[state] * total
-    return values

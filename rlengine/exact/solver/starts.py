@@ -7,10 +7,10 @@ import numpy as np
 from rlengine.arrays import Bools, Floats
 from rlengine.exact.solver.chains import transitions_under
 from rlengine.exact.solver.components import recurrent_pairs
+from rlengine.exact.solver.iterative_loops import sweep_both_ways
 from rlengine.exact.solver.mdp import Mdp, SparseRows
 from rlengine.exact.solver.ordering import elimination_order
 from rlengine.exact.solver.policy_iteration import improve_until_stable, rank_actions
-from rlengine.exact.solver.policy_loops import expected_changes, sweep_both_ways
 from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss
 
 _MIN_ROWS = 30_000
@@ -33,8 +33,8 @@ def quick_start(mdp: Mdp, arithmetic: Arithmetic) -> Bools:
         if not changed or len(mdp.outcomes.target) > _MAX_OUTCOMES * len(policy):
             break
         chain, reward, duration = transitions_under(mdp, policy[:-1])
-        if number == 0 and elimination_order(chain)[1] < _CHEAP_ELIMINATION * mdp.state_count:
-            return all_pairs
+        if number == 0 and elimination_order(chain, arithmetic, _CHEAP_ELIMINATION * mdp.state_count)[1]:
+            break
         if not (estimate := _evaluate_roughly(arithmetic, chain, reward, duration, values, gain)):
             break
         values, gain = estimate
@@ -46,12 +46,11 @@ def _evaluate_roughly(
 ) -> tuple[Floats, float] | None:
     """Bring relative values and a gain closer to the chain's, by Gauss–Seidel sweeps. It is None if they diverge."""
     count, zeros, sizes = len(values), np.zeros(len(values)), []
-    leaving = np.bincount(chain.source, chain.probability, count)
-    stay = 1 / np.where(leaving > 0, leaving, 1)
+    stay = chain.mean_stay()
     per_unit_of_gain = sweep_both_ways(chain, stay, duration, zeros)
     for _ in range(_MAX_SWEEPS):
-        arithmetic.spend(3 * len(chain.target) + 10 * count)
-        change = sweep_both_ways(chain, stay, reward - gain * duration + expected_changes(chain, values), zeros)
+        arithmetic.spend(2 * len(chain.target) + 10 * count)
+        change = sweep_both_ways(chain, stay, reward - gain * duration, values) - values
         rise = change.sum() / per_unit_of_gain.sum()  # With this much more gain, the values would keep their mean.
         change -= rise * per_unit_of_gain
         values, gain = values + change, gain + rise
@@ -70,4 +69,4 @@ def cautious_start(mdp: Mdp, arithmetic: Arithmetic) -> Bools:
     allowed |= ~np.logical_or.reduceat(allowed, mdp.pair_start[:-1])[mdp.pair_state]
     if allowed.all():  # It has nothing new to offer.
         raise PrecisionLoss
-    return improve_until_stable(mdp, arithmetic, allowed, allowed)[0].policy
+    return improve_until_stable(mdp, arithmetic, allowed, allowed).chain.policy
