@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from rlengine import exact, load_task
-from rlengine.exact.solver import gth, krylov, precision
+from rlengine.exact.solver import chains, gth, precision
+from rlengine.exact.solver.budget import WorkLimit
 from rlengine.tasks.table import build_table
 from tests.exact.reference import table_from, walk
 
@@ -17,19 +18,37 @@ def corridor(length, **more):
     return load_task({"kind": "grid", "map": ["S" + "." * (length - 1) + "G"], **more}).table
 
 
-def tangled(count, actions, outcomes):
-    draw = np.random.default_rng(count)
-    state, action, _ = np.indices((count, actions, outcomes)).reshape(3, -1)
+def numbered_table(state, action, next_state, probability, reward, **more):
+    count = state.max() + 1
     return build_table(
         states=list(map(str, range(count))),
-        actions=list(map(str, range(actions))),
+        actions=list(map(str, range(action.max() + 1))),
         start=np.eye(1, count)[0],
         state=state,
         action=action,
-        next_state=draw.integers(count, size=len(state)),
-        probability=draw.dirichlet(np.ones(outcomes), count * actions).ravel(),
-        reward=draw.normal(size=len(state)),
+        next_state=next_state,
+        probability=probability,
+        reward=reward,
+        **more,
     )
+
+
+def tangled(count, actions, outcomes):
+    draw = np.random.default_rng(count)
+    state, action, _ = np.indices((count, actions, outcomes)).reshape(3, -1)
+    next_state, chance = draw.integers(count, size=len(state)), draw.dirichlet(np.ones(outcomes), count * actions)
+    return numbered_table(state, action, next_state, chance.ravel(), draw.normal(size=len(state)))
+
+
+def next_mean(table, values):
+    onward = np.where(table.terminated, values @ table.start, values.take(table.next_state, mode="clip"))
+    return np.bincount(table.row_pair, table.probability * onward)
+
+
+def optimality_residual(table, best):
+    """Where all states have one gain, its error is at most the largest of these (Puterman, theorem 8.5.5)."""
+    q = np.bincount(table.row_pair, table.probability * table.reward) + next_mean(table, best.values)
+    return table.best(q) - best.gain - best.values
 
 
 @pytest.mark.parametrize("reach", [20, 60, 150, 400])
@@ -156,17 +175,66 @@ def test_windy_grids_with_traps_need_no_decimals(seed, walls, traps, winds, slip
     table = windy_grid(70, seed, walls, traps, winds, slip=slip, legend={"T": trap})
     best = exact.solve(table)
 
-    def next_mean(values):
-        onward = np.where(table.terminated, values @ table.start, values.take(table.next_state, mode="clip"))
-        return np.bincount(table.row_pair, table.probability * onward)
-
     # The two optimality equations of a multichain task (Puterman, section 9.1).
-    assert table.best(next_mean(best.gain)) == pytest.approx(best.gain, abs=1e-12)
-    q = np.bincount(table.row_pair, table.probability * table.reward) + next_mean(best.values)
-    keeps_gain = next_mean(best.gain) >= best.gain[table.pair_state] - 1e-12
+    assert table.best(next_mean(table, best.gain)) == pytest.approx(best.gain, abs=1e-12)
+    q = np.bincount(table.row_pair, table.probability * table.reward) + next_mean(table, best.values)
+    keeps_gain = next_mean(table, best.gain) >= best.gain[table.pair_state] - 1e-12
     assert keeps_gain[best.policy].all()
     assert (q - best.gain[table.pair_state])[best.policy] == pytest.approx(best.q[best.policy], abs=1e-8)
     assert best.gain.max() > 0.005
+
+
+def test_a_long_river_is_swum_to_its_far_end():
+    """Swimming always is a birth and death chain, which is at the top for 1 − 0.05 / 0.35 of the time."""
+    state, swims, drift = np.indices((12_000, 2, 3)).reshape(3, -1)
+    table = numbered_table(
+        state,
+        swims,
+        np.where(swims, state + drift - 1, state - 1).clip(0, 11_999),
+        np.array([0.05, 0.6, 0.35])[drift],
+        np.where(swims, 1.0 * (state == 11_999), 0.005 * (state == 0)),
+    )
+    with WorkLimit(2, "too many rounds"):
+        assert exact.solve(table).gain == pytest.approx(6 / 7, abs=1e-12)
+    # Near its start this policy drifts back for good, after a stay upstream that no float can hold.
+    assert exact.gain(table, table.pair_action == (table.pair_state > 5)) == pytest.approx(0.005, abs=1e-12)
+
+
+def test_ties_do_not_cost_a_round_for_each_step_of_the_way():
+    """The goal is 198 steps away, and until it is found every action ties at 0, but for those that fall in a hole."""
+    rows = ["S" + "." * 99, *["." * 100, "." * 50 + "H" + "." * 49] * 49, "." * 99 + "G"]
+    with WorkLimit(0.2, "too many rounds"):
+        best = exact.solve({"kind": "grid", "map": rows, "legend": {"H": {"reward": -100, "terminated": True}}})
+    assert best.start_gain == pytest.approx(1 / 198, abs=1e-12)
+
+
+def test_a_random_table_that_is_nearly_deterministic():
+    draw = np.random.default_rng(0)
+    state, action, strays = np.indices((20_000, 3, 2)).reshape(3, -1)
+    chance, reward = np.where(strays, 1e-4, 1 - 1e-4), draw.random(60_000).repeat(2)
+    table = numbered_table(state, action, draw.integers(20_000, size=len(state)), chance, reward)
+    with WorkLimit(1, "it was eliminated"):
+        best = exact.solve(table)
+    assert abs(optimality_residual(table, best)).max() < 1e-9
+
+
+def test_prizes_that_are_nearly_equal(monkeypatch):
+    """The edge of the grid makes the prize at C a hair worse than the other two, which lie far apart."""
+    monkeypatch.setattr(precision, "_MAX_DECIMAL_ROWS", 0)
+    cells = np.full((60, 60), ".")
+    cells[0, 0], cells[15, 15], cells[44, 44], cells[5, 44] = "S", "A", "A", "C"
+    legend = {"A": {"reward": 1, "on": "action"}, "C": {"reward": 1 - 1e-7, "on": "action"}}
+    table = load_task({"kind": "grid", "map": ["".join(row) for row in cells], "slip": 0.1, "legend": legend}).table
+    assert abs(optimality_residual(table, exact.solve(table))).max() < 1e-10
+
+
+def test_a_policy_that_earns_for_a_billion_steps_before_it_is_trapped(monkeypatch):
+    monkeypatch.setattr(precision, "_MAX_DECIMAL_ROWS", 0)
+    table = windy_grid(50, 106526, 0.2, 0.002, [0, 1], slip=0.1, legend={"T": {"reward": -1}})
+    best = exact.solve(table)
+    assert best.start_gain == 0
+    assert best.start_value > 1e9
+    assert abs(optimality_residual(table, best)).max() < 1e-12 * best.start_value
 
 
 def test_an_overloaded_pair_of_queues_has_the_product_form():
@@ -174,16 +242,8 @@ def test_an_overloaded_pair_of_queues_has_the_product_form():
     state, event = np.indices((151**2, 4)).reshape(2, -1)
     first, second = divmod(state, 151)
     moved = (first + (event == 0) - (event == 1)).clip(0, 150), (second + (event == 2) - (event == 3)).clip(0, 150)
-    table = build_table(
-        states=list(map(str, range(151**2))),
-        actions=["wait"],
-        start=np.eye(1, 151**2)[0],
-        state=state,
-        action=0 * state,
-        next_state=moved[0] * 151 + moved[1],
-        probability=np.array([0.3, 0.2, 0.249, 0.251])[event],
-        reward=1.0 * first + second,
-    )
+    chance = np.array([0.3, 0.2, 0.249, 0.251])[event]
+    table = numbered_table(state, 0 * state, moved[0] * 151 + moved[1], chance, 1.0 * first + second)
     means = [np.average(np.arange(151), weights=load ** np.arange(151)) for load in (0.3 / 0.2, 0.249 / 0.251)]
     assert exact.solve(table).start_gain == pytest.approx(sum(means), rel=1e-12)
 
@@ -193,12 +253,9 @@ def test_iteration_and_elimination_agree_on_several_classes(monkeypatch):
     draw = np.random.default_rng(0)
     state, action, _ = np.indices((2400, 2, 4)).reshape(3, -1)
     anywhere = draw.integers(2400, size=len(state))
-    table = build_table(
-        states=list(map(str, range(2400))),
-        actions=["a", "b"],
-        start=np.eye(1, 2400, 2399)[0],
-        state=state,
-        action=action,
+    table = numbered_table(
+        state,
+        action,
         next_state=np.where(state < 1200, state // 600 * 600 + anywhere % 600, anywhere),
         probability=draw.dirichlet(np.ones(4), 4800).ravel(),
         reward=draw.normal(size=len(state)),
@@ -207,7 +264,7 @@ def test_iteration_and_elimination_agree_on_several_classes(monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(gth, "_MAX_ENTRIES", 100_000)  # Too few to eliminate these states.
         iterated = exact.solve(table)
-    monkeypatch.setattr(krylov, "MAX_ITERATIONS", 0)
+    monkeypatch.setattr(chains, "_MIN_OPERATIONS_TO_ITERATE", np.inf)
     eliminated = exact.solve(table)
     assert (iterated.policy == eliminated.policy).all()
     assert iterated.gain == pytest.approx(eliminated.gain, abs=1e-12)

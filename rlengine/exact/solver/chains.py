@@ -12,7 +12,7 @@ import numpy as np
 from rlengine.arrays import Bools, Floats
 from rlengine.exact.solver.components import recurrent_classes
 from rlengine.exact.solver.gth import SMALL_CHAIN, GthSolver
-from rlengine.exact.solver.krylov import KrylovSolver
+from rlengine.exact.solver.krylov import MAX_ITERATIONS, KrylovSolver
 from rlengine.exact.solver.mdp import Mdp, SparseRows
 from rlengine.exact.solver.ordering import elimination_order
 from rlengine.exact.solver.policy_loops import induced_chain
@@ -20,7 +20,7 @@ from rlengine.exact.solver.precision import Arithmetic, NoConvergence, Precision
 
 MAX_FLOAT_STAY = 1e120
 """If a chain can stay anywhere for more steps than this, `Arithmetic.min_probability` may have changed its answer."""
-_SWEEPS_TO_ITERATE, _MIN_OPERATIONS_TO_ITERATE = 256, 5e7
+_MIN_OPERATIONS_TO_ITERATE = 5e7
 
 
 def transitions_under(mdp: Mdp, policy: Bools | Floats) -> tuple[SparseRows, Floats, Floats]:
@@ -38,15 +38,17 @@ def _solver_for(chain: SparseRows, arithmetic: Arithmetic, min_probability: floa
     count, entries = len(chain.start) - 1, len(chain.target)
     order = np.arange(count)
     if count > SMALL_CHAIN:
-        limit = max(_MIN_OPERATIONS_TO_ITERATE, _SWEEPS_TO_ITERATE * (entries + count))
-        order, is_cheap = elimination_order(chain, arithmetic, limit if arithmetic.may_use_krylov else math.inf)
-        if not is_cheap:
-            # The count is only rough: a chain that moves one way fills in far less.
+        # Iteration gets a short try where elimination is dear, and a long one where it is very dear.
+        for iterations, sweeps in ((MAX_ITERATIONS // 10, 256), (MAX_ITERATIONS, 32 * MAX_ITERATIONS), (0, math.inf)):
+            limit = max(_MIN_OPERATIONS_TO_ITERATE, sweeps * (entries + count))
+            order, is_cheap = elimination_order(chain, arithmetic, limit if arithmetic.may_use_krylov else math.inf)
+            if is_cheap:
+                break
+            # The count is only rough: a dense chain that moves one way fills in far less.
             if (gth := GthSolver(chain, order, arithmetic, min_probability)).eliminate(entries**2 / count / 8):
                 return gth
             with suppress(NoConvergence):
-                return KrylovSolver(chain, arithmetic)
-            order, _ = elimination_order(chain, arithmetic)
+                return KrylovSolver(chain, arithmetic, iterations)
     gth = GthSolver(chain, order, arithmetic, min_probability)
     gth.eliminate()
     return gth

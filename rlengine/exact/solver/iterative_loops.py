@@ -24,16 +24,20 @@ class IncompleteFactors(NamedTuple):
 
 @compiled
 def factor_incompletely(chain: SparseRows, min_share: float, capacity: int) -> IncompleteFactors:
-    """Eliminate the states in their own order, and drop what is under `min_share` of its row. This is Saad's ILUT.
+    """Eliminate the states in their own order, and drop any new entry that is under `min_share` of its row.
 
-    The likely paths and loops are kept whole, however long they are. Each factor stops growing at `capacity` entries.
+    This is Saad's ILUT. It keeps the likely paths and loops whole, however long they are. Each factor stops growing at
+    `capacity` entries.
     """
     count = len(chain.start) - 1
     lower = SparseRows(np.zeros(count + 1, np.int64), np.empty(capacity, np.int64), np.empty(capacity))
     upper = SparseRows(np.zeros(count + 1, np.int64), np.empty(capacity, np.int64), np.empty(capacity))
     # The row that is being worked on. Its earlier states are listed from the front, and its later ones from the back.
-    stay, row, listed = np.empty(count), np.zeros(count), np.empty(count + 1, np.int64)
+    row, listed = np.zeros(count), np.empty(count + 1, np.int64)
+    stay, linked_from = np.empty(count), np.full(count, count)
     for state in range(count):
+        for other in chain.target[chain.start[state] : chain.start[state + 1]]:
+            linked_from[other] = state
         earlier, later = _add_row(chain, state, 1.0, state, row, listed, 0, count)
         size = lower.start[state]
         while earlier:
@@ -42,13 +46,14 @@ def factor_incompletely(chain: SparseRows, min_share: float, capacity: int) -> I
                 first = place if listed[place] < listed[first] else first
             via, earlier = listed[first], earlier - 1
             share, row[via], listed[first] = row[via], 0.0, listed[earlier]
-            if share > min_share and size < capacity:
+            if (share > min_share or linked_from[via] == state) and size < capacity:
                 lower.target[size], lower.probability[size], size = via, share * stay[via], size + 1
+            if share > min_share:
                 earlier, later = _add_row(upper, via, share, state, row, listed, earlier, later)
         lower.start[state + 1], size = size, upper.start[state]
         pivot = 1 - row[state] if 1 - row[state] > _MIN_PIVOT else 1.0  # The last state of a class has none.
         for other in listed[later + 1 :]:
-            if other != state and row[other] > min_share * pivot and size < capacity:
+            if other != state and (row[other] > min_share * pivot or linked_from[other] == state) and size < capacity:
                 upper.target[size], upper.probability[size], size = other, row[other] / pivot, size + 1
             row[other] = 0
         upper.start[state + 1], stay[state] = size, 1 / pivot

@@ -13,28 +13,29 @@ from rlengine.exact.solver.precision import Arithmetic, NoConvergence
 
 MAX_ITERATIONS = 1000
 _ROUGH = 1e-3
-_TOLERANCES = (1e-8, 1e-8, *[_ROUGH] * 6)
+_TOLERANCES = (1e-8, 1e-8, *[1e-6] * 6)
 """How much of the residual each successive correction may leave."""
 _ROUNDING = 2e-15
 _MAX_HITTING_TIME = 1e9
-_MIN_SHARE = 0.05
+_MIN_SHARE = 0.04
 
 
 class KrylovSolver:
     """Answers the same questions as `GthSolver`.
 
     A small residual means a small error only if every state soon reaches a reference state. So the constructor works
-    out those hitting times. It raises `NoConvergence` if they are long, or if the method does not converge.
+    out those hitting times. It raises `NoConvergence` if they are long, or if it needs more than so many `iterations`.
     """
 
-    def __init__(self, chain: SparseRows, arithmetic: Arithmetic) -> None:
+    def __init__(self, chain: SparseRows, arithmetic: Arithmetic, iterations: int) -> None:
         count, self.stay, self._arithmetic = len(chain.start) - 1, chain.mean_stay(), arithmetic
         # The solver counts jumps rather than steps, so that the equations of all states weigh the same.
         self._chain = chain = chain._replace(probability=chain.probability * self.stay[chain.source])
-        self._factors = factor_incompletely(chain, _MIN_SHARE, int(count / _MIN_SHARE))
+        self._factors = factor_incompletely(chain, _MIN_SHARE, len(chain.target) + int(count / _MIN_SHARE))
         self._entries = len(chain.target) + self._factors.lower.start[-1] + self._factors.upper.start[-1]
         arithmetic.spend(10 * self._entries)
-        self._shadow = np.random.default_rng(0).random(count)
+        # The usual shadow, the first residual, makes the method break down where that is sparse.
+        self._shadow, self._iterations = np.random.default_rng(0).random(count), iterations
         classes = recurrent_classes(chain)
         self._recurrent, self._sizes = np.concatenate(classes), np.array([len(states) for states in classes])
         self._class_start = np.cumsum(self._sizes) - self._sizes
@@ -53,6 +54,7 @@ class KrylovSolver:
         error[self._references] = 0
         if not (error.max() < 0.5 and jumps.max() < _MAX_HITTING_TIME):
             raise NoConvergence
+        self._iterations = MAX_ITERATIONS
 
     def cycle_totals(self, per_step: Floats) -> Floats:
         totals = np.zeros(len(per_step))
@@ -108,7 +110,7 @@ class KrylovSolver:
             return right_side
         residual, solved = self._balance(right_side / scale, transposed), np.zeros(len(right_side))
         direction, rho = residual.copy(), _dot(self._shadow, residual)
-        for _ in range(MAX_ITERATIONS):
+        for _ in range(self._iterations):
             if (largest := abs(residual).max()) < tolerance:
                 return solved * scale
             if not largest < np.inf:
