@@ -184,6 +184,12 @@ def test_windy_grids_with_traps_need_no_decimals(seed, walls, traps, winds, slip
     assert best.gain.max() > 0.005
 
 
+def test_no_trap_is_walked_into_where_waiting_is_free():
+    """The goal is out of reach, so every policy that ends by waiting has the best gain. A γ near 1 tells them apart."""
+    table = windy_grid(50, 5063, 0.2, 0.1, [0, 0, 1, 1, 2], legend={"T": {"reward": -100, "terminated": True}})
+    assert exact.solve(table).values == pytest.approx(exact.solve(table, 1 - 1e-12, restarts=True).values, abs=1e-6)
+
+
 def test_a_long_river_is_swum_to_its_far_end():
     """Swimming always is a birth and death chain, which is at the top for 1 − 0.05 / 0.35 of the time."""
     state, swims, drift = np.indices((12_000, 2, 3)).reshape(3, -1)
@@ -219,7 +225,7 @@ def test_a_random_table_that_is_nearly_deterministic():
 
 
 def test_prizes_that_are_nearly_equal(monkeypatch):
-    """The edge of the grid makes the prize at C a hair worse than the other two, which lie far apart."""
+    """Two equal prizes lie far apart, and a third is so little worse that leaving it pays only after 1e9 steps."""
     monkeypatch.setattr(precision, "_MAX_DECIMAL_ROWS", 0)
     cells = np.full((60, 60), ".")
     cells[0, 0], cells[15, 15], cells[44, 44], cells[5, 44] = "S", "A", "A", "C"

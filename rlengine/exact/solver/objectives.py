@@ -12,7 +12,7 @@ from rlengine.arrays import Bools, Floats
 from rlengine.exact.solver.chains import PolicyChain
 from rlengine.exact.solver.horizons import optimum_by_horizons
 from rlengine.exact.solver.mdp import Mdp, SparseRows
-from rlengine.exact.solver.policy_iteration import policy_iteration, rank_actions
+from rlengine.exact.solver.policy_iteration import Optimum, policy_iteration, rank_actions
 from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_finite
 from rlengine.exact.solver.starts import cautious_start, quick_start
 from rlengine.exact.solver.sweeps import MIN_STATES_TO_SWEEP, Sweeps
@@ -40,6 +40,9 @@ def best_average(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, Float
 def _average_by_policy_iteration(mdp: Mdp, arithmetic: Arithmetic, start: Bools) -> tuple[Floats, Bools, Floats]:
     all_pairs = np.ones(len(mdp.reward), bool)
     first = optimum = policy_iteration(mdp, arithmetic, start, all_pairs)
+    if (first.chain.gain_magnitude == 0).any():
+        with suppress(PrecisionLoss):
+            optimum = _with_highest_bias(first)
     for _ in range(_MAX_TIE_ROUNDS):
         best = optimum.ranking.best
         if np.array_equal(best, optimum.chain.policy):
@@ -58,6 +61,20 @@ def _average_by_policy_iteration(mdp: Mdp, arithmetic: Arithmetic, start: Bools)
     return optimum.q, optimum.ranking.best, optimum.chain.gain
 
 
+def _with_highest_bias(optimum: Optimum) -> Optimum:
+    """A loop that pays nothing ties with any way out of it, whatever that costs. Find the optimum that costs least.
+
+    Among tied pairs a policy's bias is this one less its own long-run mean, so that mean is made as low as it can be.
+    """
+    chain, best = optimum.chain, optimum.ranking.best
+    mdp, arithmetic = chain.mdp, chain.arithmetic
+    bias, magnitude = (each[mdp.pair_state] * mdp.duration for each in (chain.bias, chain.bias_magnitude))
+    if not ((bias < 0).any() and mdp.tied(best).any()):
+        return optimum
+    lowest = policy_iteration(replace(mdp, reward=-bias, abs_reward=magnitude), arithmetic, best, best)
+    return policy_iteration(mdp, arithmetic, lowest.chain.policy, np.ones(len(best), bool))
+
+
 def _check_same_gain(best: PolicyChain, other: PolicyChain) -> None:
     if (best.gain - other.gain).max() * 10**9 > best.gain_magnitude.max() + other.gain_magnitude.max():
         raise PrecisionLoss
@@ -68,13 +85,7 @@ def best_total(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools]:
     all_pairs = np.ones(len(mdp.reward), bool)
     optimum = policy_iteration(mdp, arithmetic, all_pairs, all_pairs)
     _check_finite_total(optimum.chain)
-    # A loop that pays nothing ties with any way out of it, whatever that costs. Among tied pairs the total is the bias
-    # less its own long-run mean, so a second optimization makes that mean as low as it can be.
-    bias, magnitude = optimum.chain.bias[mdp.pair_state], optimum.chain.bias_magnitude[mdp.pair_state]
-    best = optimum.ranking.best
-    if (bias < 0).any() and mdp.tied(best).any():
-        lowest = policy_iteration(replace(mdp, reward=-bias, abs_reward=magnitude), arithmetic, best, best)
-        optimum = policy_iteration(mdp, arithmetic, lowest.chain.policy, all_pairs)
+    optimum = _with_highest_bias(optimum)
     chain = optimum.chain
     _check_finite_total(chain)
     if chain.long_run_rate(abs(chain.reward)).max() > chain.gain_magnitude.max() * arithmetic.input_rounding:

@@ -1,4 +1,4 @@
-"""Policies for policy iteration to start from, for the average reward. They decide its speed, and never its answer."""
+"""Policies for policy iteration to start from, for the average reward. Any of them leads to the best gain."""
 
 from dataclasses import replace
 
