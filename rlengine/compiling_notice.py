@@ -13,8 +13,9 @@ class _CompilingNotice(event.Listener):
 
     def on_start(self, started: Any) -> None:
         dispatcher = started.data["dispatcher"]
+        module = dispatcher.py_func.__module__ or ""  # A function that `exec` made may have none.
         # Not for other programs' functions, nor for a user's rule and what it calls, which are not kept.
-        if not self.said and dispatcher.py_func.__module__.startswith("rlengine.") and dispatcher.stats.cache_path:
+        if not self.said and module.startswith("rlengine.") and dispatcher.stats.cache_path:
             self.said = True
             logging.getLogger(__name__).warning(_NOTICE)
 

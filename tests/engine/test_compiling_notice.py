@@ -17,7 +17,12 @@ def compile_one(module, cache):
 
 @pytest.mark.parametrize(
     ("module", "cache", "lines"),
-    [("rlengine.learning.loop", True, 1), ("rlengine.learning.draws", False, 0), ("their_code", True, 0)],
+    [
+        ("rlengine.learning.loop", True, 1),
+        ("rlengine.learning.draws", False, 0),
+        ("their_code", True, 0),
+        (None, False, 0),
+    ],
 )
 def test_only_compiling_that_is_kept_for_the_engine_is_explained_and_only_once(
     monkeypatch, caplog, module, cache, lines
