@@ -136,7 +136,8 @@ class Session:
             (number, _stored_intervention(history.interventions[number], history.setups[number + 1]))
             for number in range(self.stored_interventions, len(history.interventions))
         ]
-        is_due = self.replay_cost - self.cost_at_checkpoint >= max(STEPS_PER_CHECKPOINT, run.head.nbytes)
+        cost_since_checkpoint = self.replay_cost - self.cost_at_checkpoint
+        is_due = cost_since_checkpoint >= STEPS_PER_CHECKPOINT and cost_since_checkpoint >= run.head.nbytes
         return Unsaved(run.steps, interventions, checkpoint=pack(run.head) if is_due else None)
 
     def note_saved(self, saved: Unsaved) -> None:
