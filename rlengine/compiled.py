@@ -11,6 +11,10 @@ from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, register_jitable
 
+from rlengine.compiling_notice import explain_compiling
+
+explain_compiling()
+
 P = ParamSpec("P")
 R = TypeVar("R")
 

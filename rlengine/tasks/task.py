@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 import numpy as np
 from pydantic import Discriminator, Tag, TypeAdapter
 
-from rlengine.compiling_notice import explain_compiling
 from rlengine.inputs import InputError, inside
 from rlengine.interop.notebooks import Displayable
 from rlengine.long_text import to_json
@@ -27,8 +26,6 @@ NO_MAX_SIZE = Size(states=2**31 - 1, rows=2**31 - 1)
 """As far as the learning loop's indices reach."""
 _LONGEST_SHORT_LABEL = 24
 _COUNTLESS = 10**21
-
-explain_compiling()  # Here, because every use of the compiled loops begins with a task.
 
 
 def _kind(task: object) -> str:

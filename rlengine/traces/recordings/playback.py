@@ -4,7 +4,7 @@ import math
 from typing import Any, NamedTuple
 
 from rlengine.arrays import Records
-from rlengine.compiled import Int32, compiled, dtype_of, inlined, signed
+from rlengine.compiled import Int32, compiled, dtype_of, inlined, signed, with_fixed_types
 from rlengine.learning.cursor import Cursor
 from rlengine.learning.discounting import remembered_powers
 from rlengine.learning.loop import count_episode, count_visit, take_back
@@ -150,3 +150,7 @@ def _own_rho_update(played: Any, by_rule: RhoUpdate) -> RhoUpdate:
     return RhoUpdate(
         by_rule.beta, by_rule.rho_delta, by_rule.time_scale, by_rule.rho_before, played.rho_after, has_moved
     )
+
+
+call_play_back = with_fixed_types(play_back)
+"""For calls from Python."""

@@ -1,16 +1,14 @@
 """A recording as a `Run`, so that all that looks at runs can look at the user's own agent."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NoReturn, Self
 
 import numpy as np
 
 from rlengine.arrays import Records
-from rlengine.compiled import with_fixed_types
 from rlengine.inputs import InputError
 from rlengine.learning.agent import Agent
-from rlengine.learning.learner import Learner, LearnerLike, load_learner
+from rlengine.learning.learner import Learner, LearnerLike, OneOrMoreLearners, load_learner, one_or_more
 from rlengine.learning.records import EMPTY, UPDATE, Journal
 from rlengine.learning.stopping import Breakpoint, Status
 from rlengine.runs.history import History
@@ -20,12 +18,10 @@ from rlengine.runs.run import Run, check_learners, learner_field
 from rlengine.tasks.kind import Size
 from rlengine.tasks.task import DEFAULT_MAX_SIZE, Task
 from rlengine.traces.recordings.numbered_recording import DoesNotFit, NumberedRecording, task_as_recorded
-from rlengine.traces.recordings.playback import play_back
+from rlengine.traces.recordings.playback import call_play_back
 from rlengine.traces.recordings.recording import RecordedBatch, Recording, RecordingHeader
 from rlengine.traces.recordings.records import RECORDED_STEP, WRITE
 from rlengine.traces.stated import has_stated_alpha_and_gamma, what_is_unseen
-
-_play_back = with_fixed_types(play_back)
 
 
 class RecordedAgent(Agent):
@@ -56,7 +52,7 @@ class RecordedAgent(Agent):
     ) -> Status:
         to_play, self._by_rule = self._numbered.to_play(self.step, count), np.zeros(1, UPDATE)
         watching = (journal or EMPTY, stop or Breakpoint(), self._by_rule)
-        return Status(_play_back(self.rule, self.q_table, self.cursor, to_play, *watching))
+        return Status(call_play_back(self.rule, self.q_table, self.cursor, to_play, *watching))
 
 
 class RecordedRun(Run):
@@ -74,16 +70,18 @@ class RecordedRun(Run):
         self,
         recording: Recording,
         *,
-        rivals: Sequence[LearnerLike] = (),
+        rivals: OneOrMoreLearners = (),
         judged_as: Learner | None = None,
         max_size: Size = DEFAULT_MAX_SIZE,
     ) -> None:
         header = recording.header
         self.recording, self.seed, self._max_size = recording, 0, max_size
         self._judged_as = judged_as or _if_complete(header.learner)
-        self.rivals = [load_learner(each, None, learner_field(side)) for side, each in enumerate(rivals, 1)]
+        self.rivals = [
+            load_learner(each, None, learner_field(side)) for side, each in enumerate(one_or_more(rivals), 1)
+        ]
         self._caught_up_to: int | None = None
-        check_learners([self._own, *self.rivals], shared=bool(rivals), recorded=False)
+        check_learners([self._own, *self.rivals], shared=bool(self.rivals), recorded=False)
         self._start()
 
     def __repr__(self) -> str:
@@ -133,7 +131,7 @@ class RecordedRun(Run):
     def fork(self, step: int | None = None) -> "RecordedRun":
         return self.with_rivals(self.rivals, step)
 
-    def with_rivals(self, rivals: Sequence[LearnerLike], step: int | None = None) -> "RecordedRun":
+    def with_rivals(self, rivals: OneOrMoreLearners, step: int | None = None) -> "RecordedRun":
         """A copy up to `step`, or of all so far, with these learners beside the user's."""
         recording = self.recording.up_to(None if step is None else self.check_step(step))
         return RecordedRun(recording, rivals=rivals, judged_as=self._judged_as, max_size=self._max_size)
