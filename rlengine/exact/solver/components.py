@@ -13,8 +13,9 @@ from rlengine.exact.solver.precision import Arithmetic
 def recurrent_classes(chain: SparseRows) -> list[Ints]:
     """The states of each strongly connected component that the chain cannot leave, ordered by their first state."""
     component = _strong_components(len(chain.start) - 1, chain.source, chain.target)
-    source = component[chain.source]
-    closed = np.flatnonzero(~np.isin(component, source[source != component[chain.target]]))
+    source, is_open = component[chain.source], np.zeros(len(component), bool)
+    is_open[source[source != component[chain.target]]] = True
+    closed = np.flatnonzero(~is_open[component])
     closed = closed[np.argsort(component[closed], kind="stable")]
     return sorted(np.split(closed, np.flatnonzero(np.diff(component[closed])) + 1), key=lambda states: states[0])
 

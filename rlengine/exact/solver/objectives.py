@@ -9,6 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from rlengine.arrays import Bools, Floats
+from rlengine.exact.solver.budget import Unsolvable, WorkLimit
 from rlengine.exact.solver.chains import PolicyChain
 from rlengine.exact.solver.horizons import optimum_by_horizons
 from rlengine.exact.solver.mdp import Mdp, SparseRows
@@ -41,7 +42,9 @@ def _average_by_policy_iteration(mdp: Mdp, arithmetic: Arithmetic, start: Bools)
     all_pairs = np.ones(len(mdp.reward), bool)
     first = optimum = policy_iteration(mdp, arithmetic, start, all_pairs)
     if (first.chain.gain_magnitude == 0).any():
-        with suppress(PrecisionLoss):
+        # The first optimum is a right answer too, so this choice among several may not cost much more than it did.
+        seconds = 0.1 + arithmetic.operations * arithmetic.seconds_per_operation
+        with suppress(PrecisionLoss, Unsolvable), WorkLimit(seconds, "the search for the highest bias is too long"):
             optimum = _with_highest_bias(first)
     for _ in range(_MAX_TIE_ROUNDS):
         best = optimum.ranking.best

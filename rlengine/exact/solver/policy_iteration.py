@@ -14,9 +14,10 @@ from rlengine.exact.solver import policy_loops as loops
 from rlengine.exact.solver.chains import PolicyChain
 from rlengine.exact.solver.mdp import Mdp
 from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_finite
-from rlengine.exact.solver.sweeps import MIN_STATES_TO_SWEEP, Sweeps
+from rlengine.exact.solver.sweeps import MAX_OUTCOMES_TO_SWEEP, MIN_STATES_TO_SWEEP, Sweeps
 
 _MAX_SWEEPS_PER_ROUND = 24
+_MAX_SETBACKS = 8
 _TIE_DIGITS = 8
 _FLOAT_RANGE = 10**120
 """Floats are not trusted with anything that is this many times smaller than the largest value."""
@@ -58,8 +59,10 @@ def policy_iteration(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: B
 
 def improve_until_stable(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: Bools) -> Optimum:
     """Evaluate and improve until no action is certainly better."""
-    sweeps = Sweeps(mdp, arithmetic) if arithmetic.is_float and mdp.state_count > MIN_STATES_TO_SWEEP else None
-    seen: set[int] = set()
+    may_sweep = arithmetic.is_float and mdp.state_count > MIN_STATES_TO_SWEEP
+    may_sweep &= len(mdp.outcomes.target) <= MAX_OUTCOMES_TO_SWEEP * len(policy)
+    sweeps = Sweeps(mdp, arithmetic) if may_sweep else None
+    seen, setbacks, gain = set[int](), 0, None
     while True:
         seen.add(hash(policy.tobytes()))
         began = arithmetic.operations
@@ -71,7 +74,8 @@ def improve_until_stable(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowe
         ranking = rank_actions(relative, arithmetic, chain.bias, chain.bias_magnitude, gain_optimal, policy)
         if not ranking.changed:
             return Optimum(chain, ranking, gain_optimal)
-        policy = ranking.improved
+        setbacks += gain is not None and (gain - chain.gain).sum() * 10**9 > chain.gain_magnitude.sum()
+        policy, gain = ranking.improved, chain.gain
         if sweeps:
             # Sweeps look many steps ahead. They may cost as much as the evaluation that they hope to save.
             count = min((arithmetic.operations - began) // mdp.size, _MAX_SWEEPS_PER_ROUND)
@@ -80,10 +84,11 @@ def improve_until_stable(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowe
             if np.ptp(chain.gain) > (error := 1e-9 * chain.gain_magnitude.max()):
                 errors = np.full(mdp.state_count, error)
                 policy = sweeps.improve(policy, np.where(allowed, 0.0, -np.inf), chain.gain, errors, count)
-        if hash(policy.tobytes()) in seen:  # Only rounding can bring a policy back, and sweeps guard against it less.
+        # Only rounding can lower the gain or bring a policy back. Sweeps guard against it less, so they go first.
+        if setbacks > _MAX_SETBACKS or hash(policy.tobytes()) in seen:
             if not sweeps:
                 raise PrecisionLoss
-            sweeps, seen = None, set()
+            sweeps, seen, setbacks = None, set(), 0
 
 
 def less_the_gain(chain: PolicyChain) -> Mdp:

@@ -12,11 +12,10 @@ from rlengine.exact.solver.mdp import Mdp, SparseRows
 from rlengine.exact.solver.ordering import elimination_order
 from rlengine.exact.solver.policy_iteration import improve_until_stable, rank_actions
 from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss
+from rlengine.exact.solver.sweeps import MAX_OUTCOMES_TO_SWEEP
 
 _MIN_ROWS = 30_000
 _MAX_ROUNDS, _MAX_SWEEPS = 10, 24
-_MAX_OUTCOMES = 100
-"""With more outcomes than this for each pair, as in a large queue, a sweep costs nearly as much as an elimination."""
 _CHEAP_ELIMINATION = 200
 """With fewer operations than this for each state, as on a line, an exact evaluation costs less than a rough one."""
 
@@ -30,7 +29,7 @@ def quick_start(mdp: Mdp, arithmetic: Arithmetic) -> Bools:
     for number in range(_MAX_ROUNDS):
         relative = replace(mdp, reward=mdp.reward - gain * mdp.duration)
         *_, policy, changed = rank_actions(relative, arithmetic, values, abs(values), all_pairs, policy)
-        if not changed or len(mdp.outcomes.target) > _MAX_OUTCOMES * len(policy):
+        if not changed or len(mdp.outcomes.target) > MAX_OUTCOMES_TO_SWEEP * len(policy):
             break
         chain, reward, duration = transitions_under(mdp, policy[:-1])
         if number == 0 and elimination_order(chain, arithmetic, _CHEAP_ELIMINATION * mdp.state_count)[1]:

@@ -11,6 +11,8 @@ from rlengine.exact.solver.precision import Arithmetic
 
 MIN_STATES_TO_SWEEP = 300
 """With more states than this, sweeps cost less than the policy evaluations that they save."""
+MAX_OUTCOMES_TO_SWEEP = 100
+"""With more outcomes than this for each pair, as in a large queue, a few sweeps cost as much as an evaluation."""
 _MIN_DEPTH = 16
 _OPERATIONS_PER_PAUSE = 10_000_000
 
