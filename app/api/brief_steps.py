@@ -7,7 +7,6 @@ taken right on the event loop. Whatever is refused, unusual or would have to wai
 import re
 from functools import lru_cache
 
-from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -41,9 +40,9 @@ def _session_to_step(scope: Scope) -> str | None:
     if scope.get("method") != "POST" or scope["query_string"] not in _SHOWN_BY_QUERY:
         return None
     path = _PATH.fullmatch(scope["path"].removeprefix(scope.get("root_path", "")))
-    if not path or (headers := Headers(scope=scope)).get("content-type") != "application/json":
+    if not path or (headers := dict(reversed(scope["headers"]))).get(b"content-type") != b"application/json":
         return None
-    return path[1] if len(headers.get("content-length", "")) in (1, 2) else None  # A body of under 100 bytes.
+    return path[1] if len(headers.get(b"content-length", b"")) in (1, 2) else None  # A body of under 100 bytes.
 
 
 def _reply(scope: Scope, key: str, message: Message) -> Response | None:

@@ -6,7 +6,6 @@ import secrets
 from functools import lru_cache
 from urllib.parse import quote
 
-from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -61,9 +60,11 @@ class Guards:
             return await self._app(scope, receive, send)
         self._place_under_root(scope)
         default_headers = _FRAMED_HEADERS if self._place_in_frame(scope) else _DEFAULT_HEADERS
-        request = Request(scope)
-        browser = request.cookies.get(_BROWSER_COOKIE, "")[:_COOKIE_LENGTH]
-        caller = Caller(request.client.host if request.client else "", browser, may_be_refused=True)
+        # Of a header that is repeated the first counts, as in Starlette, whose own look-ups are slow.
+        headers = {name.decode("latin-1"): value.decode("latin-1") for name, value in reversed(scope["headers"])}
+        browser = Request(scope).cookies.get(_BROWSER_COOKIE, "")[:_COOKIE_LENGTH] if "cookie" in headers else ""
+        address, _port = scope.get("client") or ("", 0)
+        caller = Caller(address, browser, may_be_refused=True)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -76,24 +77,24 @@ class Guards:
             await send(message)
 
         try:
-            self._check_host(request.headers)
-            if request.method not in _SAFE_METHODS:
-                self._check_origin(request.headers)
+            self._check_host(headers)
+            if scope["method"] not in _SAFE_METHODS:
+                self._check_origin(headers)
         except Forbidden as refusal:
-            return await refusal_reply(request, refusal)(scope, receive, send_with_headers)
+            return await refusal_reply(Request(scope), refusal)(scope, receive, send_with_headers)
         token = CALLER.set(caller)
         try:
             return await self._app(scope, receive, send_with_headers)
         finally:
             CALLER.reset(token)
 
-    def _check_host(self, headers: Headers) -> None:
+    def _check_host(self, headers: dict[str, str]) -> None:
         """Another site can point a name of its own at this machine, and its pages would then count as ours."""
         name = _without_port(headers.get("host", "").lower())
         if self._checks_host and name not in self._names and not _is_loopback(name):
             raise Forbidden("Host", f"this server does not answer to {name[:80]!r}; RHOLAB_ALLOWED_HOSTS adds names")
 
-    def _check_origin(self, headers: Headers) -> None:
+    def _check_origin(self, headers: dict[str, str]) -> None:
         """Browsers send Sec-Fetch-Site over TLS and to localhost, and Origin always. Other programs send neither."""
         if site := headers.get("sec-fetch-site"):
             is_ours = site in ("same-origin", "none")

@@ -128,7 +128,7 @@ class Agent:
 
     @property
     def last(self) -> Update | None:
-        return next(iter(Updates(self.recent[-1:], self.task.table, self.last_learner)), None)
+        return Updates(self.recent, self.task.table, self.last_learner).last()
 
     @property
     def nbytes(self) -> int:

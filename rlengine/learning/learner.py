@@ -170,9 +170,7 @@ class Learner(Spec):
         if self.traits.learns_rho and self.time_scale == 1:
             left_out.add("time_scale")  # Stating β already implies a time scale of 1.
         left_out |= {name for name, value in SWITCHED_OFF.items() if getattr(self, name) == value}
-        names = [name for name in self.applicable if name not in left_out]
-        values = self.model_dump(include=set(names), exclude_none=True)
-        return {name: values[name] for name in names}
+        return {name: _as_json(getattr(self, name)) for name in self.applicable if name not in left_out}
 
     def named(self) -> dict[str, Any]:
         """The settings that were given, not defaulted."""
@@ -295,6 +293,14 @@ class Learner(Spec):
 def _applicable(algorithm: str, exploration: str) -> tuple[str, ...]:
     of_others = {name for method, name in EXPLORATION_SETTINGS.items() if method != exploration}
     return tuple(name for name in ALGORITHMS[algorithm].settings if name not in of_others)
+
+
+def _as_json(setting: object) -> object:
+    """Every reply holds the settings, and `model_dump` takes twice as long, to tell each one's shapes apart."""
+    if isinstance(setting, str | float | int):
+        return setting
+    fields = setting if isinstance(setting, dict) else vars(setting)
+    return {name: _as_json(value) for name, value in fields.items() if value is not None}
 
 
 def _why_not(name: str, algorithm: str, exploration: str) -> str:

@@ -9,7 +9,7 @@ from typing_extensions import TypedDict
 
 from rlengine.arrays import NONE, Ints, Records
 from rlengine.learning.learner import Learner
-from rlengine.learning.records import EMPTY, Choice
+from rlengine.learning.records import EMPTY, UPDATE, Choice
 from rlengine.tasks.table import Table
 
 _CHOICES = tuple(choice.name.lower() for choice in Choice)
@@ -44,6 +44,9 @@ class Update(TypedDict):
     rho_error: str | None
     clock: str
     truncated: bool
+
+
+_FIELDS, _RECORD_FIELDS = tuple(Update.__annotations__), UPDATE.names or ()
 
 
 class Named(NamedTuple):
@@ -86,20 +89,11 @@ class Updates:
 
     def arrays(self) -> dict[str, Records | Named]:
         """The fields of `Update`, one array each."""
-        records, table = self.records, self.table
-        first = np.zeros(len(records), np.int64)
-        restarts = records["terminated"] | records["truncated"]
-        absent = Named((), first + NONE)
-        derived = {
-            "state": Named(table.all_states, records["state"]),
-            "action": Named(table.actions, table.pair_action[records["pair"]]),
-            "choice": Named(_CHOICES, records["choice"]),
-            "next_state": Named(table.all_states, records["next_state"]),
-            "restart_state": Named(table.all_states, np.where(restarts, records["resume_state"], NONE)),
-            **{name: Named((value,), first) if value else absent for name, value in self.learner.conventions().items()},
-            **dict.fromkeys(self._fields_lacked, absent),
-        }
-        return {name: derived[name] if name in derived else records[name] for name in Update.__annotations__}
+        first = np.zeros(len(self.records), np.int64)
+        named = {name: Named(*each) for name, each in self._names_and_numbers(self.records).items()}
+        for name, value in self._constants.items():
+            named[name] = Named((value,), first) if value else Named((), first + NONE)
+        return {name: named[name] if name in named else self.records[name] for name in _FIELDS}
 
     def columns(self) -> dict[str, list[Any]]:
         """The fields of `Update`, one list each."""
@@ -109,3 +103,29 @@ class Updates:
         columns = self.columns()
         for values in zip(*columns.values(), strict=True):
             yield dict(zip(columns, values, strict=True))  # type: ignore[misc]
+
+    def last(self) -> Update | None:
+        """The last update, if there is one. Every reply holds it, and columns of one row would take twice as long."""
+        if not len(self.records):
+            return None
+        record = dict(zip(_RECORD_FIELDS, self.records.item(-1), strict=True))
+        for name, (names, number) in self._names_and_numbers(record).items():
+            record[name] = None if number == NONE else names[number]
+        record |= self._constants
+        return {name: record[name] for name in _FIELDS}  # type: ignore[return-value]
+
+    def _names_and_numbers(self, records: Any) -> dict[str, tuple[tuple[str, ...], Any]]:
+        """For each field that holds text: the possible names, and the place among them of one record or of each."""
+        table, restarts = self.table, records["terminated"] | records["truncated"]
+        return {
+            "state": (table.all_states, records["state"]),
+            "action": (table.actions, table.pair_action[records["pair"]]),
+            "choice": (_CHOICES, records["choice"]),
+            "next_state": (table.all_states, records["next_state"]),
+            "restart_state": (table.all_states, NONE + restarts * (records["resume_state"] - NONE)),
+        }
+
+    @property
+    def _constants(self) -> dict[str, str | None]:
+        """The fields that are the same in every update."""
+        return self.learner.conventions() | dict.fromkeys(self._fields_lacked)

@@ -101,19 +101,19 @@ class History:
     ) -> Ending:
         """Bring a moment to `last_step`, through the interventions on the way, leaving checkpoints behind."""
         while True:
-            due = next(self._due(moment, last_step), None)
-            if due and due.step == moment.step:
+            step, due = moment.step, next(self._due(moment, last_step), None)
+            if due and due.step == step:
                 if moment.applied and moment.applied % _INTERVENTIONS_PER_BOOKMARK == 0:
                     self.checkpoints.bookmark(moment)
                 apply(moment, due, self.setups[moment.applied + 1])
-            elif moment.step == last_step:
+            elif step == last_step:
                 return Ending(Status.FINISHED, last_step)
             else:
                 # A breakpoint may end it at any step, and the user may interrupt what takes long.
                 cost = moment.cost_per_step
-                self.checkpoints.make_room(min(last_step, moment.step + (1 if stop else _UPDATES_COUNTED_ON // cost)))
-                checkpoint = self.checkpoints.following(moment.step)
-                far = min(last_step, checkpoint, moment.step + 1 + _UPDATES_PER_PAUSE // cost)
+                self.checkpoints.make_room(min(last_step, step + (1 if stop else _UPDATES_COUNTED_ON // cost)))
+                checkpoint = self.checkpoints.following(step)
+                far = min(last_step, checkpoint, step + 1 + _UPDATES_PER_PAUSE // cost)
                 end = min(due.step, far) if due else far
                 ending = moment.advance(end, stop, keep, seen_at=min(far, self._next_bookmark(moment, far)))
                 if ending.status != Status.FINISHED:

@@ -184,10 +184,11 @@ class Table:
     def by_name(self, pair_values: NDArray[Any]) -> dict[str, dict[str, Any]]:
         """Arrange one value for each pair as `{state: {action: value}}`."""
         named: dict[str, dict[str, Any]] = {state: {} for state in self.states}
+        rows, actions = list(named.values()), self.actions
         for state, action, value in zip(
             self.pair_state.tolist(), self.pair_action.tolist(), pair_values.tolist(), strict=True
         ):
-            named[self.states[state]][self.actions[action]] = value
+            rows[state][actions[action]] = value
         return named
 
     def by_number(self, named: Mapping[Any, Mapping[Any, V]], field: str) -> dict[int, V]:
