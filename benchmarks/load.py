@@ -10,6 +10,7 @@ client. They do so spread over each half second, and then all at the same instan
 The exit status is 1 if a target is missed.
 """
 
+import asyncio
 import http.client
 import itertools
 import json
@@ -23,7 +24,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -31,6 +31,7 @@ import numpy as np
 import psutil
 import typer
 
+from benchmarks.rest_class import reply_times
 from rholab.sessions.session import Session
 from rholab.sessions.store import SessionStore
 from rholab.settings import Settings
@@ -47,8 +48,6 @@ TARGET_MS = 100
 TARGET_GROWTH = 0.1
 TARGET_RATIO = 0.5
 REPORTS = 10
-# Every release has these.
-REST_PRESETS = ("access-control", "maze", "worked-example", "jobs", "forest", "cliff", "frozen-lake", "waiting-line")
 
 
 class Record:
@@ -90,10 +89,9 @@ class Client:
         method, text = ("GET", None) if body is None else ("POST", json.dumps(body))
         return json.loads(self.ask(kind, method, f"/api{path}", text, content_type="application/json"))
 
-    def repeat(self, request: Callable[[], object], seconds: float, *, together: bool = False) -> None:
-        """One request every `seconds`, and never two in flight. Clients that go `together` share their instants."""
-        now = time.monotonic()
-        due = now + (-now % seconds if together else random.uniform(0, seconds))
+    def repeat(self, request: Callable[[], object], seconds: float) -> None:
+        """One request every `seconds`, and never two in flight."""
+        due = time.monotonic() + random.uniform(0, seconds)
         while not self.record.is_over.wait(max(0, due - time.monotonic())):
             try:
                 request()
@@ -116,16 +114,6 @@ def student(client: Client, number: int) -> Callable[[], None]:
         client.ask("frame", "POST", f"/sessions/{key}/steps", f"count={STEPS_A_FRAME}", **headers)
 
     return lambda: client.repeat(frame, 1 / FRAMES_A_SECOND)
-
-
-def rest_student(client: Client, number: int, together: bool) -> Callable[[], None]:
-    def work() -> None:
-        spec = {"task": REST_PRESETS[number % len(REST_PRESETS)], "seed": number}
-        path = f"/api/sessions/{client.api('new session', '/sessions', spec)['id']}/steps"
-        step = partial(client.ask, "step", "POST", path, '{"count": 1}', content_type="application/json")
-        client.repeat(step, 1 / FRAMES_A_SECOND, together=together)
-
-    return work
 
 
 def heavy_user(client: Client) -> Callable[[], None]:
@@ -163,7 +151,7 @@ def store_sessions(data: Path, count: int) -> list[str]:
 @contextmanager
 def at_work(people: list[Callable[[], None]], record: Record) -> Iterator[None]:
     """Within the block, each of them keeps sending requests from a thread."""
-    with ThreadPoolExecutor(len(people)) as threads:
+    with ThreadPoolExecutor(len(people) or 1) as threads:
         busy = [threads.submit(person) for person in people]
         try:
             yield
@@ -234,13 +222,11 @@ def compare(other: Path, rounds: int, seconds: float, students: int, heavy: int,
         """Start a server, print a line on the students' replies, and return their 95th percentile."""
         record, command = Record(), checkout and checkout.absolute() / ".venv/bin/rholab"
         with tempfile.TemporaryDirectory() as folder, Server(Path(folder, "data"), command) as server:
-            people = background(server.port, record, heavy, experiment)
-            people += [rest_student(Client(server.port, record), number, together) for number in range(students)]
-            with at_work(people, record):
-                time.sleep(seconds)
+            others = background(server.port, record, heavy, experiment)
+            with at_work(others, record):
+                replies = asyncio.run(reply_times(server.port, students, seconds, together=together))
         if record.errors:
             raise RequestFailed(record.errors[0])
-        replies = record.milliseconds["new session"] + record.milliseconds["step"]
         percentiles = np.percentile(replies, [50, 95, 99, 100])
         figures = " ".join(f"{value:8.1f}" for value in percentiles)
         print(f"{'other' if checkout else 'this':<18} {len(replies):9,} {figures}", flush=True)

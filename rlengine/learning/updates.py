@@ -117,12 +117,13 @@ class Updates:
     def _names_and_numbers(self, records: Any) -> dict[str, tuple[tuple[str, ...], Any]]:
         """For each field that holds text: the possible names, and the place among them of one record or of each."""
         table, restarts = self.table, records["terminated"] | records["truncated"]
+        restart_state = restarts * records["resume_state"] + (1 - restarts) * NONE  # For arrays and numbers alike.
         return {
             "state": (table.all_states, records["state"]),
             "action": (table.actions, table.pair_action[records["pair"]]),
             "choice": (_CHOICES, records["choice"]),
             "next_state": (table.all_states, records["next_state"]),
-            "restart_state": (table.all_states, NONE + restarts * (records["resume_state"] - NONE)),
+            "restart_state": (table.all_states, restart_state),
         }
 
     @property

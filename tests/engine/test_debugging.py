@@ -209,3 +209,11 @@ def test_a_diverging_rival_stops_all_and_an_edit_lets_them_go_on():
 def test_a_chosen_action_that_overflows_leaves_no_trace_in_the_history():
     run = rl.Run(table(row("s", "a", "s"), row("s", "b", "s", 1e308))).act("b").act("b")
     assert (run.diverged, run.steps, len(run.history.interventions)) == (True, 1, 1)
+
+
+@pytest.mark.parametrize("algorithm", ["r-learning", "rvi-q", "sarsa"])
+def test_the_last_update_is_the_last_of_the_list(algorithm):
+    run = rl.Run("frozen-lake", {"algorithm": algorithm, "time_limit": 5})
+    latest = [run.step().last for _ in range(60)]
+    assert latest == [update for batch in run.replay() for update in batch]
+    assert all((each["restart_state"] is not None) == (each["terminated"] or each["truncated"]) for each in latest)
