@@ -48,23 +48,25 @@ class Job(Generic[T]):
         self._work, self._caller, self._loop = work, caller, asyncio.get_running_loop()
         self._future: Future[T] | None = None
         self._may_go_on = threading.Semaphore(0)
+        self._wakes_loop = threading.Event()
         self._must_stop = False
         self._slice_ends_at = self._measured_at = 0.0
 
     def go_on(self, seconds: float, *, blocking_for: float = 0) -> None:
         """Start or resume. The job halts at its first pause after `seconds` of processor time.
 
-        At its start, this call blocks for up to `blocking_for` seconds, in the hope that the job is then done.
+        At its start, this call blocks until the job is done or its slice ends, for up to `blocking_for` seconds.
         """
         self._slice_ends_at = self._caller.seconds_used + seconds
         self.slice_ended.clear()
         self.halted.clear()
         if self._future is None:
             self._future = self.thread.submit(contextvars.copy_context().run, self._run)
-            try:
-                self._future.exception(blocking_for)
+            self._future.add_done_callback(lambda _: self._wakes_loop.set())
+            self._wakes_loop.wait(blocking_for)
+            if self._future.done():
                 self._halt(is_done=True)
-            except TimeoutError:
+            else:
                 self._future.add_done_callback(self._finish)
         else:
             self._may_go_on.release()
@@ -125,3 +127,4 @@ class Job(Generic[T]):
     def _tell_loop(self, callback: Callable[[], None]) -> None:
         with suppress(RuntimeError):  # The server has stopped, and its loop is closed.
             self._loop.call_soon_threadsafe(callback)
+        self._wakes_loop.set()

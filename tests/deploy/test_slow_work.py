@@ -6,6 +6,7 @@ import socket
 import sys
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import cached_property
 
@@ -14,6 +15,7 @@ import pytest
 from rholab.errors import Busy, ClientLeft
 from rholab.settings import Settings
 from rholab.work.callers import CALLER, Caller
+from rholab.work.jobs import Job
 from rholab.work.workers import QUICK_SECONDS, Workers
 from rlengine import Run
 from rlengine.pauses import WorkCondition, pause
@@ -64,6 +66,18 @@ async def test_only_slow_stepping_goes_on_at_a_lower_priority():
     with closing(Workers(Settings())) as workers:
         assert await start(workers, priorities, Caller(is_stepping=True)) == (usual, min(usual + 10, 19))
         assert await start(workers, priorities) == (usual, usual)
+
+
+@in_a_loop
+async def test_the_event_loop_does_not_go_on_waiting_for_a_job_that_has_halted():
+    with ThreadPoolExecutor(1) as thread:
+        job, gives_up_at = Job(pause, Caller(), thread), time.monotonic() + PATIENCE
+        job.go_on(0, blocking_for=PATIENCE)
+        has_given_up = time.monotonic() >= gives_up_at
+        await job.halted.wait()
+        had_finished = job.is_done
+        await job.stop()
+    assert not has_given_up and not had_finished
 
 
 @in_a_loop
