@@ -234,9 +234,13 @@ def test_prizes_that_are_nearly_equal(monkeypatch):
     assert abs(optimality_residual(table, exact.solve(table))).max() < 1e-10
 
 
-def test_a_policy_that_earns_for_a_billion_steps_before_it_is_trapped(monkeypatch):
+@pytest.mark.parametrize(
+    ("side", "seed", "walls", "winds"),
+    [(50, 106526, 0.2, [0, 1]), (60, 92, 0.1, [0, 1]), (60, 910, 0.1, [0, 0, 1, 1, 2])],
+)
+def test_a_policy_that_earns_for_billions_of_steps_before_it_is_trapped(side, seed, walls, winds, monkeypatch):
     monkeypatch.setattr(precision, "_MAX_DECIMAL_ROWS", 0)
-    table = windy_grid(50, 106526, 0.2, 0.002, [0, 1], slip=0.1, legend={"T": {"reward": -1}})
+    table = windy_grid(side, seed, walls, 0.002, winds, slip=0.1, legend={"T": {"reward": -1}})
     best = exact.solve(table)
     assert best.start_gain == 0
     assert best.start_value > 1e9

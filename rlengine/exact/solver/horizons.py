@@ -26,7 +26,7 @@ from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_f
 
 _MIN_ROWS = 15_000
 """A smaller table is solved in decimals instead."""
-_HORIZONS = 10.0 ** np.array([*range(3, 15), *[8, 20] * 5])
+_HORIZONS = 10.0 ** np.array([*range(3, 15), *[8, 20] * 16])
 """A very long horizon gets the level of a region right, and a short one then mends what rounding did within it."""
 _TOLERANCE = 1e-11
 
@@ -53,7 +53,9 @@ def optimum_by_horizons(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools
         error = tolerance * shortest + arithmetic.rounding * shaped.abs_reward
         ranking = rank_by(mdp, arithmetic, shaped.reward, error, allowed, policy)
         if (abs(shaped.reward) > 2 * error)[ranking.best].any():
-            policy, correction = _correction(shaped, arithmetic, ranking.improved, allowed, horizon)
+            # Differences below the tolerance, in a whole horizon, are not worth a change of policy.
+            coarse = replace(shaped, abs_reward=abs(shaped.reward) + tolerance * shortest / horizon)
+            policy, correction = _correction(coarse, arithmetic, ranking.improved, allowed, horizon)
             chain = PolicyChain(mdp, arithmetic, policy)
         else:
             chain = PolicyChain(mdp, arithmetic, ranking.best)
@@ -87,6 +89,6 @@ def _correction(
 ) -> tuple[Bools, Floats]:
     """The policy that collects the most in about `horizon` steps, and how much that is from each state."""
     # A γ so close to 1 is no float. Steps that last 1 / horizon, under a γ of 1 / e, come to the same.
-    discounted = discounted_mdp(replace(mdp, abs_reward=abs(mdp.reward)), 1 / math.e, np.array([1 / horizon]))
+    discounted = discounted_mdp(mdp, 1 / math.e, np.array([1 / horizon]))
     chain = improve_until_stable(discounted, arithmetic, np.append(policy, True), np.append(allowed, True)).chain
     return chain.policy[:-1], chain.bias[:-1]

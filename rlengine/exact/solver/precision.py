@@ -17,7 +17,7 @@ from rlengine.exact.solver.mdp import Mdp
 T = TypeVar("T")
 Loop = TypeVar("Loop", bound=Callable[..., Any])
 
-FLOAT_SECONDS, DECIMAL_SECONDS, OPTIONAL_DECIMAL_SECONDS = 60.0, 10.0, 1.0
+FLOAT_SECONDS, DECIMAL_SECONDS, OPTIONAL_DECIMAL_SECONDS = 60.0, 60.0, 1.0
 """Limits on counted work: see `budget`."""
 _SECONDS_PER_CALL = 2e-5
 _MAX_DECIMAL_ROWS = 250_000
