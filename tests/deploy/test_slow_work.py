@@ -77,7 +77,8 @@ async def test_the_event_loop_does_not_go_on_waiting_for_a_job_that_has_halted()
         await job.halted.wait()
         had_finished = job.is_done
         await job.stop()
-    assert not has_given_up and not had_finished
+    assert not has_given_up
+    assert not had_finished
 
 
 @in_a_loop
