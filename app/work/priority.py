@@ -8,8 +8,8 @@ import sys
 import threading
 from contextlib import suppress
 
-_NICER_BY = 10
-"""At 19, replies on an idle machine are 2 ms sooner. But where other programs fill the cores, they wait 250 ms."""
+_NICER_BY = 5
+"""The loop of such a thread also gives way. At 10, it would then all but stop while other programs fill the cores."""
 
 
 def lower_priority() -> None:

@@ -1,18 +1,21 @@
 """The compiled ways into the loop.
 
-Each `return take_steps(…)` here is the same call. It is compiled once for each branch, and within a branch the compiler
+Each `take_steps(…)` here is the same call. It is compiled once for each branch, and within a branch the compiler
 knows some of the rule's switches and drops their tests. That makes the usual learners about 1.6 times as fast.
 """
 
-from rlengine.arrays import NONE
-from rlengine.compiled import compiled, inlined, with_fixed_types
+from rlengine.arrays import NONE, Floats
+from rlengine.compiled import compiled, inlined, subroutine, with_fixed_types
 from rlengine.learning.discounting import remembered_powers
 from rlengine.learning.exploration import Method
+from rlengine.learning.giving_way import STEPS_BETWEEN_OFFERS, give_way
 from rlengine.learning.loop import Debugging, Memory, take_steps
+from rlengine.learning.own_code import mirror_all
 from rlengine.learning.reference import LARGEST
 from rlengine.learning.rule import AfterEnd, RhoError, RhoRule, Rule, Target
 from rlengine.learning.schedules import Per, Schedule, has_end
 from rlengine.learning.simulation import PAIRS_IN_CACHE
+from rlengine.learning.stopping import Status
 from rlengine.tasks.sampling import Sampler
 
 
@@ -22,7 +25,39 @@ def learn(rule: Rule, sampler: Sampler, memory: Memory, count: int, last_episode
 
     It stops early when the run's episode number `last_episode`, from 1, has ended. That may be NONE.
     """
+    powers, status = remembered_powers(_powers_used(rule, count)), Status.FINISHED.value
+    for done in range(0, count, STEPS_BETWEEN_OFFERS):
+        if done:
+            give_way()
+        status = _take_bare_steps(rule, sampler, memory, powers, min(count - done, STEPS_BETWEEN_OFFERS), last_episode)
+        if status != Status.FINISHED.value:
+            break
+    if rule.own.update:
+        mirror_all(rule.own, sampler, memory.table)
+    return status
+
+
+@compiled
+def learn_watched(rule: Rule, sampler: Sampler, memory: Memory, count: int, debugging: Debugging) -> int:
+    """Like `learn`, with a journal, a breakpoint, and perhaps recorded transitions."""
     powers = remembered_powers(_powers_used(rule, count))
+    is_usual = _has_usual_settings(rule, memory) and not rule.own.update
+    if is_usual and not _plans(memory) and rule.target <= Target.NEXT_ACTION and not len(debugging.journal.options):
+        return take_steps(rule, sampler, memory, powers, count, NONE, debugging)
+    status = take_steps(rule, sampler, memory, powers, count, NONE, debugging)
+    if rule.own.update:
+        mirror_all(rule.own, sampler, memory.table)
+    return status
+
+
+call_learn, call_learn_watched = with_fixed_types(learn), with_fixed_types(learn_watched)
+"""The same two, for calls from Python."""
+
+
+@subroutine
+def _take_bare_steps(
+    rule: Rule, sampler: Sampler, memory: Memory, powers: Floats, count: int, last_episode: int
+) -> int:
     if _has_usual_settings(rule, memory):
         if rule.own.update:
             if rule.target == Target.MAXIMUM and not _plans(memory):
@@ -42,20 +77,6 @@ def learn(rule: Rule, sampler: Sampler, memory: Memory, count: int, last_episode
             if rule.target == Target.OTHER_TABLE:
                 return take_steps(rule, sampler, memory, powers, count, last_episode, None)
     return take_steps(rule, sampler, memory, powers, count, last_episode, None)
-
-
-@compiled
-def learn_watched(rule: Rule, sampler: Sampler, memory: Memory, count: int, debugging: Debugging) -> int:
-    """Like `learn`, with a journal, a breakpoint, and perhaps recorded transitions."""
-    powers = remembered_powers(_powers_used(rule, count))
-    is_usual = _has_usual_settings(rule, memory) and not rule.own.update
-    if is_usual and not _plans(memory) and rule.target <= Target.NEXT_ACTION and not len(debugging.journal.options):
-        return take_steps(rule, sampler, memory, powers, count, NONE, debugging)
-    return take_steps(rule, sampler, memory, powers, count, NONE, debugging)
-
-
-call_learn, call_learn_watched = with_fixed_types(learn), with_fixed_types(learn_watched)
-"""The same two, for calls from Python."""
 
 
 @inlined

@@ -7,7 +7,7 @@ from rlengine.compiled import inlined, signed, unsigned
 from rlengine.learning.cursor import Cursor
 from rlengine.learning.eligibility import eligible_at
 from rlengine.learning.options import note_options
-from rlengine.learning.own_code import begin_own_step, mirror, mirror_all, own_updates, write_own_changes
+from rlengine.learning.own_code import begin_own_step, mirror, own_updates, write_own_changes
 from rlengine.learning.planning import Model, draw_experience, recall, remember
 from rlengine.learning.q_table import QTable, entry_of, has_tie, restore_q
 from rlengine.learning.records import (
@@ -117,8 +117,6 @@ def take_steps(
             break
 
     cursor.step, cursor.state, cursor.rho, cursor.time_scale = step, state, rho, time_scale
-    if rule.own.update:
-        mirror_all(rule.own, sampler, table)
     return status.value
 
 

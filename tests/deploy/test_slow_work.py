@@ -64,7 +64,7 @@ async def test_only_slow_stepping_goes_on_at_a_lower_priority():
 
     usual = os.nice(0)
     with closing(Workers(Settings())) as workers:
-        assert await start(workers, priorities, Caller(is_stepping=True)) == (usual, min(usual + 10, 19))
+        assert await start(workers, priorities, Caller(is_stepping=True)) == (usual, min(usual + 5, 19))
         assert await start(workers, priorities) == (usual, usual)
 
 

@@ -13,6 +13,7 @@ from rlengine import exact
 from rlengine.evaluation.assessment import Assessment
 from rlengine.exact.start_values import start_values
 from rlengine.experiments import STUDIES, Limits, batches
+from rlengine.learning.giving_way import STEPS_BETWEEN_OFFERS
 from tests.support.experiments import finished
 
 # With no exploring and a high value for staying, a learner with α = 0 stays for ever.
@@ -102,6 +103,12 @@ def test_a_short_horizon_gains_nothing_because_one_gamma_values_all_policies():
     results = rl.run_experiment(STAY_OR_LEAVE, ["q-learning"], runs=2, steps=5000, sweep={"gamma": [0.5, 0.9]})
     assert results.runs["greedy_value"][:, 0] == pytest.approx([-10, -3])
     assert "at γ = 0.9, is highest for “γ 0.9”" in results.finding
+
+
+@pytest.mark.parametrize("length", [STEPS_BETWEEN_OFFERS + more for more in (-1, 0, 1)])
+def test_an_episode_that_ends_where_the_loop_gives_way_is_counted_whole(length):
+    results = rl.run_experiment(STAY_OR_LEAVE, [STAYS | {"time_limit": length}], runs=1, episodes=3)
+    assert results.episodes["steps"][0, 0].tolist() == [length] * 3
 
 
 def test_the_cap_stops_a_run_that_never_ends_and_the_finding_says_so():
