@@ -190,6 +190,14 @@ def test_no_trap_is_walked_into_where_waiting_is_free():
     assert exact.solve(table).values == pytest.approx(exact.solve(table, 1 - 1e-12, restarts=True).values, abs=1e-6)
 
 
+def test_tied_actions_that_together_wander_for_longer_than_a_float_can_count(monkeypatch):
+    """The goal is out of reach and waiting is free, so most actions tie, and the wind holds their mixture in place."""
+    monkeypatch.setattr(precision, "_MAX_DECIMAL_ROWS", 0)
+    trap = {"reward": -10, "terminated": True}
+    table = windy_grid(160, 80025, 0, 0.03, [0, 0, 1, 1, 2], slip=0.1, legend={"T": trap})
+    assert exact.solve(table).values == pytest.approx(exact.solve(table, 1 - 1e-12, restarts=True).values, abs=1e-8)
+
+
 def test_a_long_river_is_swum_to_its_far_end():
     """Swimming always is a birth and death chain, which is at the top for 1 − 0.05 / 0.35 of the time."""
     state, swims, drift = np.indices((12_000, 2, 3)).reshape(3, -1)

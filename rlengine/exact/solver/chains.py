@@ -67,20 +67,22 @@ class PolicyChain:
         # Under a discount, underflow cannot cut off a way out, and a lower bound would only inflate tiny values.
         self._solver = _solver_for(self.transitions, arithmetic, 0.0 if mdp.discounted else arithmetic.min_probability)
 
+    @property
+    def may_have_underflowed(self) -> bool:
+        return self.arithmetic.is_float and not self.mdp.discounted and not self._solver.stay.max() < MAX_FLOAT_STAY
+
     def check_underflow(self) -> "PolicyChain":
         """Raise `PrecisionLoss` if underflow may have changed where the chain ends up. Otherwise return the chain."""
-        if self.arithmetic.is_float and not self.mdp.discounted and not self._solver.stay.max() < MAX_FLOAT_STAY:
+        if self.may_have_underflowed:
             raise PrecisionLoss
         return self
 
     def check_gain(self) -> None:
         """The same check for the gain alone. If all classes earn the same, stays on the way to them do not matter."""
-        try:
-            self.check_underflow()
-        except PrecisionLoss:
+        if self.may_have_underflowed:
             recurrent = np.concatenate(recurrent_classes(self.transitions))
             if np.ptp(self.gain) != 0 or not self._solver.stay[recurrent].max() < MAX_FLOAT_STAY:
-                raise
+                raise PrecisionLoss
 
     def check_bias(self) -> None:
         """Raise `PrecisionLoss` unless the bias is right to eight digits of the largest bias or reward."""

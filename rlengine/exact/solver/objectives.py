@@ -51,12 +51,15 @@ def _average_by_policy_iteration(mdp: Mdp, arithmetic: Arithmetic, start: Bools)
         if np.array_equal(best, optimum.chain.policy):
             break
         # The policy that takes all tied actions has the same bias, except for an offset in each recurrent class.
-        mixed = PolicyChain(mdp, arithmetic, best).check_underflow()
+        mixed = PolicyChain(mdp, arithmetic, best)
+        mixed.check_gain()
         _check_same_gain(first.chain, mixed)
         offset = mixed.long_run_rate(optimum.chain.bias * mixed.duration)
         if (offset.max() - offset.min()) <= optimum.chain.bias_magnitude.max() * arithmetic.rounding:
             optimum.chain.check_bias()
             return optimum.q - offset[mdp.pair_state], best, mixed.gain
+        if mixed.may_have_underflowed:  # Which class it ends in is unknown, so the optimum keeps its own offsets.
+            break
         # The offsets differ between classes, which can change the best way from one to another.
         optimum = policy_iteration(mdp, arithmetic, best, all_pairs)
     _check_same_gain(first.chain, optimum.chain)
