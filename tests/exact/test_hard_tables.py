@@ -190,11 +190,15 @@ def test_no_trap_is_walked_into_where_waiting_is_free():
     assert exact.solve(table).values == pytest.approx(exact.solve(table, 1 - 1e-12, restarts=True).values, abs=1e-6)
 
 
-def test_tied_actions_that_together_wander_for_longer_than_a_float_can_count(monkeypatch):
+@pytest.mark.parametrize(
+    ("seed", "slip", "trap"),
+    [(80025, 0.1, {"reward": -10, "terminated": True}), (30027, 0.2, {"reward": -1, "send_to": "S"})],
+    ids=["a stay too long", "a gain too small"],
+)
+def test_tied_actions_whose_mixture_is_beyond_floats(seed, slip, trap, monkeypatch):
     """The goal is out of reach and waiting is free, so most actions tie, and the wind holds their mixture in place."""
     monkeypatch.setattr(precision, "_MAX_DECIMAL_ROWS", 0)
-    trap = {"reward": -10, "terminated": True}
-    table = windy_grid(160, 80025, 0, 0.03, [0, 0, 1, 1, 2], slip=0.1, legend={"T": trap})
+    table = windy_grid(160, seed, 0, 0.03, [0, 0, 1, 1, 2], slip=slip, legend={"T": trap})
     assert exact.solve(table).values == pytest.approx(exact.solve(table, 1 - 1e-12, restarts=True).values, abs=1e-8)
 
 

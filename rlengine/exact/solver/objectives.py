@@ -52,19 +52,25 @@ def _average_by_policy_iteration(mdp: Mdp, arithmetic: Arithmetic, start: Bools)
             break
         # The policy that takes all tied actions has the same bias, except for an offset in each recurrent class.
         mixed = PolicyChain(mdp, arithmetic, best)
-        mixed.check_gain()
-        _check_same_gain(first.chain, mixed)
+        if not optimum.chain.gain_magnitude.any() and _is_beyond_floats(mixed):
+            break  # Nothing is earned in the long run, so there is no gain for a tie to lose, and any offsets will do.
+        _check_same_gain(first.chain, mixed.check_underflow())
         offset = mixed.long_run_rate(optimum.chain.bias * mixed.duration)
         if (offset.max() - offset.min()) <= optimum.chain.bias_magnitude.max() * arithmetic.rounding:
             optimum.chain.check_bias()
             return optimum.q - offset[mdp.pair_state], best, mixed.gain
-        if mixed.may_have_underflowed:  # Which class it ends in is unknown, so the optimum keeps its own offsets.
-            break
         # The offsets differ between classes, which can change the best way from one to another.
         optimum = policy_iteration(mdp, arithmetic, best, all_pairs)
     _check_same_gain(first.chain, optimum.chain)
     optimum.chain.check_bias()
     return optimum.q, optimum.ranking.best, optimum.chain.gain
+
+
+def _is_beyond_floats(chain: PolicyChain) -> bool:
+    """Whether a chain, of a size at which decimals are slow, has a stay too long or a gain too small for floats."""
+    if not chain.arithmetic.is_float or chain.mdp.state_count <= MIN_STATES_TO_SWEEP:
+        return False
+    return chain.may_have_underflowed or bool(0 < chain.gain_magnitude.max() < _TINY * chain.abs_reward.max())
 
 
 def _with_highest_bias(optimum: Optimum) -> Optimum:
