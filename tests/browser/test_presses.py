@@ -35,3 +35,15 @@ def test_pressing_again_while_waiting_starts_nothing_more(page, path, button, po
         page.get_by_role("button", name=button).press("Enter")
         page.wait_for_timeout(150)
     assert posted == ["POST"]
+
+
+def test_no_button_is_shown_before_it_works(page):
+    def arrive_late(route):
+        page.wait_for_timeout(1000)
+        route.continue_()
+
+    page.goto("/")
+    page.route("**/js/player.js", arrive_late)
+    page.get_by_role("button", name="R-learning on Worked example").click()
+    page.get_by_role("button", name="Step", exact=True).click()
+    expect(page.locator(".position b")).to_have_text("1")
