@@ -35,7 +35,7 @@ from rlengine.exact.policy_evaluation import (
 from rlengine.exact.policy_gain import start_mean
 from rlengine.exact.reachability import reachable_pairs, reachable_states, reachable_table
 from rlengine.exact.solutions import Solution, SolutionData, solve
-from rlengine.exact.solver import iterative_loops
+from rlengine.exact.solver import iterative_loops, refinement_loops
 from rlengine.exact.solver.budget import Unsolvable
 from rlengine.exact.solver.precision import optional_work
 
@@ -84,3 +84,4 @@ def warm_up() -> None:
     solve(long_line)
     solve(long_line, 0.9)
     iterative_loops.warm_up()
+    refinement_loops.warm_up()

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from rlengine import exact, load_task
-from rlengine.exact.solver import chains, gth, precision
+from rlengine.exact.solver import chains, gth, precision, refinement
 from rlengine.exact.solver.budget import WorkLimit
-from rlengine.tasks.table import build_table
-from tests.exact.reference import table_from, walk
+from tests.exact.reference import numbered_table, table_from, walk
+from tests.support.tasks import windy_grid
 
 
 def everything(table):
@@ -16,21 +16,6 @@ def everything(table):
 
 def corridor(length, **more):
     return load_task({"kind": "grid", "map": ["S" + "." * (length - 1) + "G"], **more}).table
-
-
-def numbered_table(state, action, next_state, probability, reward, **more):
-    count = state.max() + 1
-    return build_table(
-        states=list(map(str, range(count))),
-        actions=list(map(str, range(action.max() + 1))),
-        start=np.eye(1, count)[0],
-        state=state,
-        action=action,
-        next_state=next_state,
-        probability=probability,
-        reward=reward,
-        **more,
-    )
 
 
 def tangled(count, actions, outcomes):
@@ -87,6 +72,34 @@ def test_a_tiny_chance_of_ruin_is_certain_ruin():
         ("A", "risk", "A", 1, 9), ("A", "risk", "B", 1e-30, 9), ("A", "wait", "A", 1, 1), ("B", "go", "B")
     )
     assert exact.solve(table).as_dict()["policy"]["A"] == ["wait"]
+
+
+def test_a_fair_bet_ties_with_a_policy_that_has_no_rewards():
+    bet = (("A", "bet", "A", 0.5, 1), ("A", "bet", "A", 0.5, -1))
+    best = exact.solve(table_from(("A", "wait", "A"), *bet, ("A", "pay", "A", 1, -1)))
+    assert (best.start_gain, best.as_dict()["policy"]) == (0, {"A": ["wait", "bet"]})
+
+
+def test_two_rare_ways_out_that_together_beat_staying():
+    """The loop of A and B is left for a gain of 1.1 or of 0.8, at odds of 2 to 3. That is 0.92 on average."""
+    table = table_from(
+        *(("A", "go", "B", 1, 1), ("A", "go", "good", 1e-15 / 3, 1)),
+        *(("B", "go", "A", 1, 1), ("B", "go", "bad", 1e-15 / 2, 1), ("B", "stay", "B", 1, 0.905)),
+        *(("good", "stay", "good", 1, 1.1), ("bad", "stay", "bad", 1, 0.8)),
+    )
+    assert exact.solve(table).start_gain == pytest.approx(0.92, abs=1e-12)
+
+
+@pytest.mark.parametrize("bystanders", [0, 200])
+def test_a_rare_risk_is_shunned_for_a_still_rarer_prize(bystanders):
+    """Without the risk, the prize is reached for certain, after some 1e30 steps."""
+    table = table_from(
+        *(("A", "go", "B"), ("A", "go", "door", 1e-15), ("door", "go", "A"), ("door", "go", "prize", 1e-15)),
+        *(("B", "risk", "A"), ("B", "risk", "trap", 1e-15), ("B", "safe", "A")),
+        *(("trap", "stay", "trap"), ("prize", "stay", "prize", 1, 1)),
+        *((number, "go", "trap") for number in range(bystanders)),
+    )
+    assert exact.solve(table).start_gain == pytest.approx(1, abs=1e-12)
 
 
 @pytest.mark.parametrize(("length", "gamma"), [(250, 0.01), (9000, 0.9)])
@@ -150,29 +163,19 @@ def test_large_tables_satisfy_the_optimality_equation(table, gamma):
     assert abs(table.best(q) - best.values).max() < 1e-9
 
 
-def windy_grid(side, seed, walls, traps, winds, **fields):
-    """Where the wind blows into a corner of walls, the agent may never get out."""
-    draw = np.random.default_rng(seed)
-    chance = draw.random((side, side))
-    cells = np.where(chance < walls, "#", np.where(chance < walls + traps, "T", "."))
-    cells[:2, :2] = cells[-2:, -2:] = "."
-    cells[0, 0], cells[-1, -1] = "S", "G"
-    rows, wind = ["".join(row) for row in cells], draw.choice(winds, side).tolist()
-    return load_task({"kind": "grid", "map": rows, "wind": wind, **fields}).table
-
-
 @pytest.mark.parametrize(
-    ("seed", "walls", "traps", "winds", "slip", "trap"),
+    ("side", "seed", "walls", "traps", "winds", "slip", "trap"),
     [
-        (173, 0.2, 0.002, [0, 0, 0, 1], 0.1, {"reward": -1}),
-        (182, 0.2, 0.002, [0, 0, 1, 1, 2], 0.05, {"reward": -1, "send_to": "S"}),
-        (224, 0.2, 0.03, [-1, 0, 1], 0.05, {"reward": -10, "terminated": True}),
-        (285, 0.1, 0.002, [-1, 0, 1], 0.05, {"reward": -100, "terminated": True}),
+        (70, 173, 0.2, 0.002, [0, 0, 0, 1], 0.1, {"reward": -1}),
+        (70, 182, 0.2, 0.002, [0, 0, 1, 1, 2], 0.05, {"reward": -1, "send_to": "S"}),
+        (70, 224, 0.2, 0.03, [-1, 0, 1], 0.05, {"reward": -10, "terminated": True}),
+        (70, 285, 0.1, 0.002, [-1, 0, 1], 0.05, {"reward": -100, "terminated": True}),
+        (120, 102991, 0.1, 0.002, [-1, 0, 1], 0.05, {"reward": -1, "send_to": "S"}),
     ],
 )
-def test_windy_grids_with_traps_need_no_decimals(seed, walls, traps, winds, slip, trap, monkeypatch):
+def test_windy_grids_with_traps_need_no_decimals(side, seed, walls, traps, winds, slip, trap, monkeypatch):
     monkeypatch.setattr(precision, "_MAX_DECIMAL_ROWS", 0)
-    table = windy_grid(70, seed, walls, traps, winds, slip=slip, legend={"T": trap})
+    table = windy_grid(side, seed, walls, traps, winds, slip=slip, legend={"T": trap})
     best = exact.solve(table)
 
     # The two optimality equations of a multichain task (Puterman, section 9.1).
@@ -200,6 +203,15 @@ def test_tied_actions_whose_mixture_is_beyond_floats(seed, slip, trap, monkeypat
     monkeypatch.setattr(precision, "_MAX_DECIMAL_ROWS", 0)
     table = windy_grid(160, seed, 0, 0.03, [0, 0, 1, 1, 2], slip=slip, legend={"T": trap})
     assert exact.solve(table).values == pytest.approx(exact.solve(table, 1 - 1e-12, restarts=True).values, abs=1e-8)
+
+
+def test_tied_actions_whose_mixture_loses_next_to_nothing(monkeypatch):
+    """The best policy earns nothing in the long run, and the mixture of its ties loses 1 in 1e20 steps."""
+    monkeypatch.setattr(precision, "_MAX_DECIMAL_ROWS", 0)
+    table = windy_grid(100, 102722, 0.2, 0.03, [0, 0, 0, 1], slip=0.1, legend={"T": {"reward": -1}})
+    best = exact.solve(table)
+    assert best.gain == pytest.approx(0, abs=1e-14)
+    assert abs(optimality_residual(table, best)).max() < 1e-12
 
 
 def test_a_long_river_is_swum_to_its_far_end():
@@ -257,6 +269,8 @@ def test_a_policy_that_earns_for_billions_of_steps_before_it_is_trapped(side, se
     assert best.start_gain == 0
     assert best.start_value > 1e9
     assert abs(optimality_residual(table, best)).max() < 1e-12 * best.start_value
+    monkeypatch.setattr(refinement, "_MAX_PARTS", 0)  # Growing horizons are another method, with six digits.
+    assert exact.solve(table).values == pytest.approx(best.values, abs=1e-6 * best.start_value)
 
 
 def test_an_overloaded_pair_of_queues_has_the_product_form():

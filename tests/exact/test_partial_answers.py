@@ -10,7 +10,7 @@ import rlengine as rl
 from rholab.cli import cli
 from rlengine import InputError, exact
 from rlengine.evaluation import answers
-from rlengine.exact.solver import precision
+from rlengine.exact.solver import precision, refinement
 from tests.exact.reference import random_table, reachable_by_powers, table_from, walk
 from tests.support.server import new_session
 
@@ -24,8 +24,9 @@ def spec_of(*rows):
 
 
 @pytest.fixture
-def no_optional_decimals(monkeypatch):
-    """Optional work that needs decimals fails at once, and its cached refusals are forgotten afterwards."""
+def no_optional_digits(monkeypatch):
+    """Optional work that needs more digits fails at once, and its cached refusals are forgotten afterwards."""
+    monkeypatch.setattr(refinement, "_MAX_PARTS", 0)
     monkeypatch.setattr(precision, "OPTIONAL_DECIMAL_SECONDS", -1)
     monkeypatch.setattr(answers, "_cache", answers._AnswerCache(10**7))
 
@@ -103,7 +104,7 @@ def test_a_huge_unreachable_reward_hides_no_notice():
     assert "from 1 to 2" in rl.evaluate(rl.Run(task), simulated=False)["notices"][0]["text"]
 
 
-@pytest.mark.usefixtures("no_optional_decimals")
+@pytest.mark.usefixtures("no_optional_digits")
 class TestWithoutTheCriticalGamma:
     def test_the_command_solves(self):
         result = CliRunner().invoke(cli, ["solve", json.dumps(LONG_LINE)])
@@ -127,7 +128,7 @@ def test_a_slow_search_for_the_critical_gamma_is_given_up():
         exact.critical_gamma("two-cycles", max_seconds=-1)
 
 
-@pytest.mark.usefixtures("no_optional_decimals")
+@pytest.mark.usefixtures("no_optional_digits")
 class TestWithoutADiscountedOptimum:
     def test_a_run_keeps_its_gains(self, client):
         session = new_session(client, LONG_LINE, 10, learner={"algorithm": "q-learning", "gamma": 0.999999})
@@ -145,7 +146,7 @@ class TestWithoutADiscountedOptimum:
         assert "“Best at γ = 0.999999” is left out" in page
 
 
-@pytest.mark.usefixtures("no_optional_decimals")
+@pytest.mark.usefixtures("no_optional_digits")
 def test_a_gain_that_is_out_of_reach_leaves_the_discounted_values():
     table = table_from(*walk(150))
     data = exact.solve(table, 0.5).as_dict()
@@ -154,7 +155,7 @@ def test_a_gain_that_is_out_of_reach_leaves_the_discounted_values():
     assert (evaluated["start_gain"], evaluated["bias"]) == (pytest.approx(0.5), None)
 
 
-@pytest.mark.usefixtures("no_optional_decimals")
+@pytest.mark.usefixtures("no_optional_digits")
 def test_a_run_is_still_shown_and_simulated_where_no_gain_can_be_settled(client, monkeypatch):
     monkeypatch.setattr(precision, "_MAX_DECIMAL_ROWS", 0)
     task = spec_of(*walk(150))

@@ -1,9 +1,11 @@
-"""Small tasks for the engine's tests."""
+"""Tasks for the engine's tests."""
 
 import random
 from collections import defaultdict
 
-from rlengine import ALGORITHMS
+import numpy as np
+
+from rlengine import ALGORITHMS, load_task
 
 ACTING_ALGORITHMS = [name for name, algorithm in ALGORITHMS.items() if algorithm.acts]
 
@@ -58,3 +60,14 @@ def pool(servers, waiting, classes):
         for number in range(1, classes + 1)
     ]
     return {"kind": "pool", "servers": servers, "waiting": waiting, "classes": jobs}
+
+
+def windy_grid(side, seed, walls, traps, winds, **fields):
+    """Where the wind blows into a corner of walls, the agent may never get out."""
+    draw = np.random.default_rng(seed)
+    chance = draw.random((side, side))
+    cells = np.where(chance < walls, "#", np.where(chance < walls + traps, "T", "."))
+    cells[:2, :2] = cells[-2:, -2:] = "."
+    cells[0, 0], cells[-1, -1] = "S", "G"
+    rows, wind = ["".join(row) for row in cells], draw.choice(winds, side).tolist()
+    return load_task({"kind": "grid", "map": rows, "wind": wind, **fields}).table

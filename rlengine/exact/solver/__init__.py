@@ -4,8 +4,10 @@ Read them in this order:
 
 - `mdp`: a task's table as a Markov decision process, for the average reward or for a total.
 - `objectives`: the best actions and their values, for each objective.
-- `policy_iteration`: Howard's method. `starts` gives it a first policy, and `sweeps` lets it look further ahead.
-- `horizons`: what takes over on a large table if rounding keeps that method from settling.
+- `policy_iteration`: Howard's method. `starts` gives it a first policy, `ranking` compares the actions, and `sweeps`
+  lets it look further ahead.
+- `refinement`: more digits for that method's bias, where it is too large for ties to be told from small differences.
+- `horizons`: what takes over on a large table if rounding still keeps the method from settling.
 - `chains`: the gain and the bias of one policy. `components` finds where a process can stay for ever.
 - `gth` and `krylov`: the two linear solvers that evaluate a policy. `ordering` keeps the first one sparse.
 - `precision`: floats first, and decimals where rounding could change the answer.

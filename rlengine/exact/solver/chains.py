@@ -5,6 +5,7 @@ Each has a *magnitude*: the same sum taken over |reward|. Its rounding error is 
 
 import math
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -44,6 +45,8 @@ def _solver_for(chain: SparseRows, arithmetic: Arithmetic, min_probability: floa
             order, is_cheap = elimination_order(chain, arithmetic, limit if arithmetic.may_use_krylov else math.inf)
             if is_cheap:
                 break
+            if arithmetic.prefers_elimination and iterations < MAX_ITERATIONS and len(recurrent_classes(chain)) > 1:
+                continue  # Only elimination shows a tiny risk of ending up in a worse class.
             # The count is only rough: a dense chain that moves one way fills in far less.
             if (gth := GthSolver(chain, order, arithmetic, min_probability)).eliminate(entries**2 / count / 8):
                 return gth
@@ -57,7 +60,9 @@ def _solver_for(chain: SparseRows, arithmetic: Arithmetic, min_probability: floa
 class PolicyChain:
     """The chain of a policy, given as a weight for each pair. A state picks its actions in proportion to them."""
 
-    def __init__(self, mdp: Mdp, arithmetic: Arithmetic, policy: Bools | Floats) -> None:
+    def __init__(
+        self, mdp: Mdp, arithmetic: Arithmetic, policy: Bools | Floats, solver: GthSolver | KrylovSolver | None = None
+    ) -> None:
         self.mdp, self.arithmetic, weights = mdp, arithmetic, mdp.whole_policy(policy)
         self.policy: Bools = weights > 0
         induce = arithmetic.loop(induced_chain, 2 * len(mdp.outcomes.target))
@@ -65,11 +70,32 @@ class PolicyChain:
             mdp.pair_start, mdp.outcomes, mdp.reward, mdp.abs_reward, mdp.duration, arithmetic.convert(weights)
         )
         # Under a discount, underflow cannot cut off a way out, and a lower bound would only inflate tiny values.
-        self._solver = _solver_for(self.transitions, arithmetic, 0.0 if mdp.discounted else arithmetic.min_probability)
+        min_probability = 0.0 if mdp.discounted else arithmetic.min_probability
+        self._solver = solver or _solver_for(self.transitions, arithmetic, min_probability)
+
+    def with_rewards(self, mdp: Mdp) -> "PolicyChain":
+        """The same chain in an MDP that differs only in its rewards. Its policy must weigh its actions equally."""
+        return PolicyChain(mdp, self.arithmetic, self.policy, self._solver)
+
+    def less_the_gain(self) -> Mdp:
+        """The chain's MDP, with gain × duration subtracted from each reward."""
+        mdp = self.mdp
+        if mdp.discounted:
+            return mdp
+        return replace(
+            mdp,
+            reward=mdp.reward - self.gain[mdp.pair_state] * mdp.duration,
+            abs_reward=mdp.abs_reward + self.gain_magnitude[mdp.pair_state] * mdp.duration,
+        )
+
+    @property
+    def longest_stay(self) -> float:
+        """For about how many steps the chain can stay in some of its states before it moves on to others."""
+        return float(self._solver.stay.max())
 
     @property
     def may_have_underflowed(self) -> bool:
-        return self.arithmetic.is_float and not self.mdp.discounted and not self._solver.stay.max() < MAX_FLOAT_STAY
+        return self.arithmetic.is_float and not self.mdp.discounted and not self.longest_stay < MAX_FLOAT_STAY
 
     def check_underflow(self) -> "PolicyChain":
         """Raise `PrecisionLoss` if underflow may have changed where the chain ends up. Otherwise return the chain."""
@@ -134,6 +160,12 @@ class PolicyChain:
             return abs(self.bias) if self._has_one_sign else self._solver.magnitude_until_reference(self.abs_reward)
         relative = self._solver.magnitude_until_reference(self.abs_reward + self.gain_magnitude * self.duration)
         return relative + self.long_run_rate(relative * self.duration)
+
+    def certain_bias(self, tolerance: float) -> Floats:
+        """The bias up to an offset in each class, without what may be rounding or is below `tolerance` in each step."""
+        relative = self.reward - self.gain * self.duration
+        error = (self.abs_reward + self.gain_magnitude * self.duration) * self.arithmetic.rounding
+        return self._solver.certain_total(relative, error + tolerance)
 
     @cached_property
     def _has_one_sign(self) -> bool:

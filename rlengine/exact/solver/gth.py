@@ -76,6 +76,15 @@ class GthSolver:
     magnitude_until_reference = total_until_reference
     """The same for amounts that are never negative, where a few digits are enough."""
 
+    def certain_total(self, per_step: Floats, error: Floats) -> Floats:
+        """The same for amounts that may be off by `error`. A stay whose total could be error alone counts as 0.
+
+        Otherwise the errors of a very long stay would add up to a total that swamps all others.
+        """
+        collected = self.cycle_totals(per_step)
+        collected[abs(collected) <= self.cycle_totals(error)] = 0
+        return self._back_substitute(collected, np.zeros(len(per_step)))
+
     def _back_substitute(self, collected: Floats, at_references: Floats) -> Floats:
         substitute = self._arithmetic.loop(loops.back_substitute, self._factors.start[-1])
         return substitute(self._factors, collected, at_references)

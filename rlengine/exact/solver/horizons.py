@@ -14,18 +14,10 @@ import numpy as np
 from rlengine.arrays import Bools, Floats
 from rlengine.exact.solver.chains import PolicyChain
 from rlengine.exact.solver.mdp import Mdp, discounted_mdp
-from rlengine.exact.solver.policy_iteration import (
-    check_gains,
-    gain_optimal_pairs,
-    improve_until_stable,
-    less_the_gain,
-    rank_actions,
-    rank_by,
-)
-from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_finite
+from rlengine.exact.solver.policy_iteration import check_gains, improve_until_stable
+from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_finite, should_avoid_decimals
+from rlengine.exact.solver.ranking import gain_optimal_pairs, rank_actions, rank_by
 
-_MIN_ROWS = 15_000
-"""A smaller table is solved in decimals instead."""
 _HORIZONS = 10.0 ** np.array([*range(3, 15), *[8, 20] * 16])
 """A very long horizon gets the level of a region right, and a short one then mends what rounding did within it."""
 _TOLERANCE = 1e-11
@@ -40,12 +32,12 @@ def gain_by_horizons(chain: PolicyChain) -> Floats:
 
 def optimum_by_horizons(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, Floats]:
     """The relative values, the best pairs and the gains, starting from where policy iteration gave up."""
-    if not arithmetic.is_float or len(mdp.outcomes.target) < _MIN_ROWS:
+    if not should_avoid_decimals(mdp, arithmetic):
         raise PrecisionLoss
     all_pairs, zeros, shortest = np.ones(len(mdp.reward), bool), np.zeros(mdp.state_count), mdp.duration[:-1].min()
     policy = all_pairs if arithmetic.policy is None else arithmetic.policy
     best = PolicyChain(mdp, arithmetic, policy)
-    shaped, values = less_the_gain(best), zeros  # Each reward of `shaped` is its pair's advantage against `values`.
+    shaped, values = best.less_the_gain(), zeros  # Each reward of `shaped` is its pair's advantage against `values`.
     for horizon in _HORIZONS:
         # A residual of this much in each unit of time changes the gain by no more than that.
         tolerance = _TOLERANCE * best.gain_magnitude.max() + arithmetic.rounding * best.abs_reward.max() / shortest

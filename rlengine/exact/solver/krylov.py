@@ -76,6 +76,9 @@ class KrylovSolver:
         values = self._bicgstab(self.stay * per_step, False, _ROUGH)
         return abs(values - self.mean_over_classes(values))
 
+    def certain_total(self, per_step: Floats, error: Floats) -> Floats:
+        return self.total_until_reference(per_step) * (abs(per_step) > error).any()
+
     def _class_sums(self, values: Floats) -> Floats:
         return np.add.reduceat(values[self._recurrent], self._class_start)
 

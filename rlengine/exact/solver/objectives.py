@@ -13,8 +13,9 @@ from rlengine.exact.solver.budget import Unsolvable, WorkLimit
 from rlengine.exact.solver.chains import PolicyChain
 from rlengine.exact.solver.horizons import optimum_by_horizons
 from rlengine.exact.solver.mdp import Mdp, SparseRows
-from rlengine.exact.solver.policy_iteration import Optimum, policy_iteration, rank_actions
-from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_finite
+from rlengine.exact.solver.policy_iteration import Optimum, policy_iteration
+from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_finite, should_avoid_decimals
+from rlengine.exact.solver.ranking import rank_actions
 from rlengine.exact.solver.starts import cautious_start, quick_start
 from rlengine.exact.solver.sweeps import MIN_STATES_TO_SWEEP, Sweeps
 from rlengine.inputs import InputError
@@ -28,13 +29,19 @@ _TINY = 1e-90
 def best_average(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, Floats]:
     """Q holds relative values, from the bias of the policy that takes all best actions. Its gains come third."""
     is_large = mdp.state_count > MIN_STATES_TO_SWEEP
+    if not arithmetic.is_float:
+        start = arithmetic.policy if is_large and arithmetic.policy is not None else np.ones(len(mdp.reward), bool)
+        return _average_by_policy_iteration(mdp, arithmetic, start)
+    arithmetic.may_refine = False  # Another start often avoids the need, at less cost.
     with suppress(PrecisionLoss):
-        if is_large and not arithmetic.is_float and arithmetic.policy is not None:
-            return _average_by_policy_iteration(mdp, arithmetic, arithmetic.policy)
         return _average_by_policy_iteration(mdp, arithmetic, quick_start(mdp, arithmetic))
-    if is_large and arithmetic.is_float:
+    arithmetic.may_refine = arithmetic.prefers_elimination = True
+    if is_large:
         with suppress(PrecisionLoss):
             return _average_by_policy_iteration(mdp, arithmetic, cautious_start(mdp, arithmetic))
+    if arithmetic.policy is not None:
+        with suppress(PrecisionLoss):
+            return _average_by_policy_iteration(mdp, arithmetic, arithmetic.policy)
     return optimum_by_horizons(mdp, arithmetic)
 
 
@@ -52,25 +59,33 @@ def _average_by_policy_iteration(mdp: Mdp, arithmetic: Arithmetic, start: Bools)
             break
         # The policy that takes all tied actions has the same bias, except for an offset in each recurrent class.
         mixed = PolicyChain(mdp, arithmetic, best)
-        if not optimum.chain.gain_magnitude.any() and _is_beyond_floats(mixed):
-            break  # Nothing is earned in the long run, so there is no gain for a tie to lose, and any offsets will do.
-        _check_same_gain(first.chain, mixed.check_underflow())
+        if mixed.may_have_underflowed or _earns_less(mixed, first.chain):
+            _check_no_gain_at_stake(first.chain, mixed)
+            break
         offset = mixed.long_run_rate(optimum.chain.bias * mixed.duration)
         if (offset.max() - offset.min()) <= optimum.chain.bias_magnitude.max() * arithmetic.rounding:
             optimum.chain.check_bias()
             return optimum.q - offset[mdp.pair_state], best, mixed.gain
         # The offsets differ between classes, which can change the best way from one to another.
         optimum = policy_iteration(mdp, arithmetic, best, all_pairs)
-    _check_same_gain(first.chain, optimum.chain)
+    if _earns_less(optimum.chain, first.chain):
+        _check_no_gain_at_stake(first.chain, optimum.chain)
     optimum.chain.check_bias()
     return optimum.q, optimum.ranking.best, optimum.chain.gain
 
 
-def _is_beyond_floats(chain: PolicyChain) -> bool:
-    """Whether a chain, of a size at which decimals are slow, has a stay too long or a gain too small for floats."""
-    if not chain.arithmetic.is_float or chain.mdp.state_count <= MIN_STATES_TO_SWEEP:
-        return False
-    return chain.may_have_underflowed or bool(0 < chain.gain_magnitude.max() < _TINY * chain.abs_reward.max())
+def _earns_less(chain: PolicyChain, best: PolicyChain) -> bool:
+    return bool((best.gain - chain.gain).max() * 10**9 > best.gain_magnitude.max() + chain.gain_magnitude.max())
+
+
+def _check_no_gain_at_stake(best: PolicyChain, other: PolicyChain) -> None:
+    """Two gains must agree, unless decimals would be slow and both are lost in the rounding of the smallest reward."""
+    mdp, arithmetic = best.mdp, best.arithmetic
+    if not should_avoid_decimals(mdp, arithmetic):
+        raise PrecisionLoss
+    negligible = arithmetic.rounding * mdp.abs_reward[mdp.abs_reward > 0].min(initial=np.inf) / mdp.duration.max()
+    if any(chain.gain_magnitude.max() > negligible and not chain.may_have_underflowed for chain in (best, other)):
+        raise PrecisionLoss
 
 
 def _with_highest_bias(optimum: Optimum) -> Optimum:
@@ -85,11 +100,6 @@ def _with_highest_bias(optimum: Optimum) -> Optimum:
         return optimum
     lowest = policy_iteration(replace(mdp, reward=-bias, abs_reward=magnitude), arithmetic, best, best)
     return policy_iteration(mdp, arithmetic, lowest.chain.policy, np.ones(len(best), bool))
-
-
-def _check_same_gain(best: PolicyChain, other: PolicyChain) -> None:
-    if (best.gain - other.gain).max() * 10**9 > best.gain_magnitude.max() + other.gain_magnitude.max():
-        raise PrecisionLoss
 
 
 def best_total(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools]:

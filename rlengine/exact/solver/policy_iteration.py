@@ -1,36 +1,29 @@
 """Howard's policy iteration for several recurrent classes: better gains come first, and then better relative values.
 
 An action replaces another only if it wins by more than rounding can explain, so ties cannot make the method cycle. At
-the end it checks whether rounding could have hidden a better action, and raises `PrecisionLoss` if so.
+the end it checks whether rounding could have hidden a better action. If so it goes on with a refined bias and, should
+that not settle it, raises `PrecisionLoss`.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from rlengine.arrays import Bools, Floats
-from rlengine.exact.solver import policy_loops as loops
 from rlengine.exact.solver.chains import PolicyChain
+from rlengine.exact.solver.gth import SMALL_CHAIN
 from rlengine.exact.solver.mdp import Mdp
-from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss, require_finite
+from rlengine.exact.solver.policy_loops import states_that_reach
+from rlengine.exact.solver.precision import TIE_DIGITS, Arithmetic, PrecisionLoss, require_finite, should_avoid_decimals
+from rlengine.exact.solver.ranking import ActionRanking, gain_optimal_pairs, rank_actions, rank_by
+from rlengine.exact.solver.refinement import Baseline, plain_baseline, refined_baseline
 from rlengine.exact.solver.sweeps import MAX_OUTCOMES_TO_SWEEP, MIN_STATES_TO_SWEEP, Sweeps
 
 _MAX_SWEEPS_PER_ROUND = 24
 _MAX_SETBACKS = 8
-_TIE_DIGITS = 8
-_FLOAT_RANGE = 10**120
-"""Floats are not trusted with anything that is this many times smaller than the largest value."""
-
-
-class ActionRanking(NamedTuple):
-    """How each pair does against some values. The last three fields are those of `improve_policy`."""
-
-    advantage: Floats
-    error: Floats
-    best: Bools
-    improved: Bools
-    changed: bool
+_MAX_VISIBLE_STAY = 1e12
 
 
 class Optimum(NamedTuple):
@@ -51,13 +44,26 @@ def policy_iteration(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: B
     arithmetic.policy = policy
     optimum = improve_until_stable(mdp, arithmetic, policy, allowed)
     arithmetic.policy = optimum.chain.policy
-    _check_ties(optimum.chain.check_underflow(), optimum.ranking)
+    optimum.chain.check_underflow()
+    # A small table goes straight to decimals, which are quick there and add digits to the gain as well.
+    if arithmetic.may_refine and mdp.state_count > SMALL_CHAIN and _has_doubtful_ties(optimum):
+        optimum.chain.check_bias()  # Refinement adds digits to those that are right.
+        optimum = improve_until_stable(mdp, arithmetic, _without_near_ties(optimum), allowed, refined_baseline)
+        arithmetic.policy = optimum.chain.policy
+    if _has_doubtful_ties(optimum):
+        raise PrecisionLoss
     if not mdp.discounted:
         check_gains(optimum.chain, optimum.gain_optimal)
     return optimum
 
 
-def improve_until_stable(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: Bools) -> Optimum:
+def improve_until_stable(
+    mdp: Mdp,
+    arithmetic: Arithmetic,
+    policy: Bools,
+    allowed: Bools,
+    baseline_of: Callable[[PolicyChain], Baseline] = plain_baseline,
+) -> Optimum:
     """Evaluate and improve until no action is certainly better."""
     may_sweep = arithmetic.is_float and mdp.state_count > MIN_STATES_TO_SWEEP
     may_sweep &= len(mdp.outcomes.target) <= MAX_OUTCOMES_TO_SWEEP * len(policy)
@@ -67,11 +73,9 @@ def improve_until_stable(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowe
         seen.add(hash(policy.tobytes()))
         began = arithmetic.operations
         chain = PolicyChain(mdp, arithmetic, policy)
-        if mdp.discounted:
-            relative, gain_optimal = mdp, allowed
-        else:
-            relative, gain_optimal = less_the_gain(chain), gain_optimal_pairs(chain, allowed)
-        ranking = rank_actions(relative, arithmetic, chain.bias, chain.bias_magnitude, gain_optimal, policy)
+        gain_optimal = allowed if mdp.discounted else gain_optimal_pairs(chain, allowed)
+        relative, bias, magnitude = baseline_of(chain)
+        ranking = rank_actions(relative, arithmetic, bias, magnitude, gain_optimal, policy)
         if not ranking.changed:
             return Optimum(chain, ranking, gain_optimal)
         setbacks += gain is not None and (gain - chain.gain).sum() * 10**9 > chain.gain_magnitude.sum()
@@ -80,7 +84,7 @@ def improve_until_stable(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowe
             # Sweeps look many steps ahead. They may cost as much as the evaluation that they hope to save.
             count = min((arithmetic.operations - began) // mdp.size, _MAX_SWEEPS_PER_ROUND)
             reward, errors = np.where(gain_optimal, relative.reward, -np.inf), mdp.state_max(ranking.error)
-            policy = sweeps.improve(policy, reward, chain.bias, errors, count)
+            policy = sweeps.improve(policy, reward, bias, errors, count)
             if np.ptp(chain.gain) > (error := 1e-9 * chain.gain_magnitude.max()):
                 errors = np.full(mdp.state_count, error)
                 policy = sweeps.improve(policy, np.where(allowed, 0.0, -np.inf), chain.gain, errors, count)
@@ -91,66 +95,23 @@ def improve_until_stable(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowe
             sweeps, seen, setbacks = None, set(), 0
 
 
-def less_the_gain(chain: PolicyChain) -> Mdp:
-    """The chain's MDP, with gain × duration subtracted from each reward."""
-    mdp = chain.mdp
-    return replace(
-        mdp,
-        reward=mdp.reward - chain.gain[mdp.pair_state] * mdp.duration,
-        abs_reward=mdp.abs_reward + chain.gain_magnitude[mdp.pair_state] * mdp.duration,
-    )
-
-
-def rank_actions(
-    mdp: Mdp, arithmetic: Arithmetic, values: Floats, magnitude: Floats, allowed: Bools, policy: Bools
-) -> ActionRanking:
-    """Rank the `allowed` pairs against `values`, whose rounding errors are proportional to `magnitude`."""
-    value_errors = magnitude * arithmetic.rounding
-    if arithmetic.is_float:
-        value_errors += value_errors.max() / _FLOAT_RANGE
-    advantage, error = arithmetic.loop(loops.advantages, 3 * len(mdp.outcomes.target))(
-        mdp.pair_start, mdp.outcomes, mdp.reward, mdp.abs_reward, values, value_errors, arithmetic.input_rounding, False
-    )
-    return rank_by(mdp, arithmetic, advantage, error, allowed, policy)
-
-
-def rank_by(
-    mdp: Mdp, arithmetic: Arithmetic, advantage: Floats, error: Floats, allowed: Bools, policy: Bools
-) -> ActionRanking:
-    improve = arithmetic.loop(loops.improve_policy, 3 * len(policy))
-    return ActionRanking(advantage, error, *improve(mdp.pair_start, advantage, require_finite(error), allowed, policy))
-
-
-def gain_optimal_pairs(chain: PolicyChain, allowed: Bools) -> Bools:
-    """The allowed pairs whose next states have the highest expected gain."""
-    mdp, arithmetic, gain = chain.mdp, chain.arithmetic, require_finite(chain.gain)
-    if gain.min() == gain.max():
-        return allowed
-    zeros, policy = mdp.reward * 0, chain.policy
-
-    def changes_in(values: Floats, magnitude: Floats) -> tuple[Floats, Floats]:
-        advantages = arithmetic.loop(loops.advantages, 3 * len(mdp.outcomes.target))
-        errors = magnitude * arithmetic.rounding
-        return advantages(mdp.pair_start, mdp.outcomes, zeros, zeros, values, errors, arithmetic.input_rounding, True)
-
-    # Near the highest gain, the shortfall has more digits to compare than the gain has.
-    shortfall, its_magnitude = chain.shortfall()
-    is_near = (its_magnitude < chain.gain_magnitude)[mdp.pair_state]
-    advantage, error = np.where(is_near, changes_in(-shortfall, its_magnitude), changes_in(gain, chain.gain_magnitude))
-    # A state's only action leads to that state's gain by definition, so even a slightly better one is told from it.
-    only_action = policy & ~mdp.tied(policy)
-    advantage[only_action] = error[only_action] = zeros[0]
-    return rank_by(mdp, arithmetic, advantage, error, allowed, policy).best
-
-
-def _check_ties(chain: PolicyChain, ranking: ActionRanking) -> None:
-    """Actions that seem to tie must do so to `_TIE_DIGITS` digits of a reward, since a loss may recur at every step."""
+def _has_doubtful_ties(optimum: Optimum) -> bool:
+    """Whether some actions that seem to tie may differ within `TIE_DIGITS` digits of a reward."""
+    chain, ranking, _ = optimum
     scale = chain.abs_reward.max()
-    if ranking.error.max() * 10**_TIE_DIGITS > scale:
-        tied = chain.mdp.tied(ranking.best)
-        # The error bound is some fifty times what rounding really does.
-        if tied.any() and (abs(ranking.advantage[tied]) + ranking.error[tied] / 50).max() * 10**_TIE_DIGITS > scale:
-            raise PrecisionLoss
+    if ranking.error.max() * 10**TIE_DIGITS <= scale:
+        return False
+    tied = chain.mdp.tied(ranking.best)
+    scales = np.maximum(scale, chain.mdp.abs_reward[tied])  # A fair bet ties with a policy that has no rewards at all.
+    # The error bound is some fifty times what rounding really does.
+    return bool(((abs(ranking.advantage[tied]) + ranking.error[tied] / 50) * 10**TIE_DIGITS > scales).any())
+
+
+def _without_near_ties(optimum: Optimum) -> Bools:
+    """The policy with each state's top actions alone. No bias can shape away the rewards of two that differ."""
+    chain, ranking, _ = optimum
+    no_errors = np.zeros(len(ranking.error))
+    return rank_by(chain.mdp, chain.arithmetic, ranking.advantage, no_errors, chain.policy, chain.policy).improved
 
 
 def check_gains(chain: PolicyChain, gain_optimal: Bools) -> None:
@@ -167,13 +128,18 @@ def check_gains(chain: PolicyChain, gain_optimal: Bools) -> None:
     rises = rise > 10 * arithmetic.rounding * magnitude
     if not (rises & (rise * mdp.outcomes.probability < 10**5 * arithmetic.rounding * magnitude)).any():
         return
+    if arithmetic.is_float and mdp.state_count <= SMALL_CHAIN:
+        raise PrecisionLoss  # Decimals are quick at this size, and surer than the search below.
     goals = np.bincount(source[rises], minlength=mdp.state_count) > 0
     links = mdp.outcomes._replace(probability=np.empty(0))  # The compiled search cannot take decimals.
-    could_rise, _ = loops.states_that_reach(mdp.pair_start, links, goals)
+    could_rise, _ = states_that_reach(mdp.pair_start, links, goals)
     if mdp.tied(gain_optimal)[np.isin(mdp.pair_state, could_rise[below_best[could_rise]])].any():
         # Each step on which the gain can rise may hide a little. Paying 1 for it finds the policy that takes the most.
         visits = arithmetic.convert(np.bincount(mdp.outcomes.source[rises], minlength=len(mdp.reward)).clip(0.0, 1.0))
         counting = replace(mdp, reward=visits, abs_reward=visits)
         most = improve_until_stable(counting, arithmetic, chain.policy, gain_optimal).chain
         if most.gain.max() > 0 or most.bias.max() * arithmetic.rounding * 10**9 > 1:
+            raise PrecisionLoss
+        # In a long enough stay, rounding hides a better policy from this search too.
+        if arithmetic.is_float and most.longest_stay > _MAX_VISIBLE_STAY and not should_avoid_decimals(mdp, arithmetic):
             raise PrecisionLoss

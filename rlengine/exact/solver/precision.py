@@ -19,8 +19,10 @@ Loop = TypeVar("Loop", bound=Callable[..., Any])
 
 FLOAT_SECONDS, DECIMAL_SECONDS, OPTIONAL_DECIMAL_SECONDS = 60.0, 60.0, 1.0
 """Limits on counted work: see `budget`."""
+TIE_DIGITS = 8
+"""Actions that seem to tie must do so to this many digits of a reward, since a loss may recur at every step."""
 _SECONDS_PER_CALL = 2e-5
-_MAX_DECIMAL_ROWS = 250_000
+_SLOW_DECIMAL_ROWS, _MAX_DECIMAL_ROWS = 15_000, 250_000
 _ATTEMPTS = ((50, 14), (200, 14), (1000, 14), (1000, 990), (5000, 4990))
 """The digits of the arithmetic, and the digits to which the table's own numbers are trusted.
 
@@ -48,6 +50,9 @@ class Arithmetic:
     policy: Bools | None = None
     """Where policy iteration last ended. The next attempt can start there, since decimals are slow."""
     may_use_krylov: bool = True
+    prefers_elimination: bool = False
+    """Whether a chain of several classes is eliminated unless that is very dear."""
+    may_refine: bool = True
     is_float: bool = True
     rounding: float = 1e-14
     """A safe bound on the rounding error of a sum, relative to the sum of its terms' magnitudes."""
@@ -67,6 +72,11 @@ class Arithmetic:
     def spend(self, operations: int) -> None:
         self.operations += int(operations)
         spend(_SECONDS_PER_CALL + int(operations) * self.seconds_per_operation, not self.is_float)
+
+
+def should_avoid_decimals(mdp: Mdp, arithmetic: Arithmetic) -> bool:
+    """Whether floats are in use on a table so large that they get further tries. Decimals are surer, but slow."""
+    return arithmetic.is_float and len(mdp.outcomes.target) >= _SLOW_DECIMAL_ROWS
 
 
 def optional_work() -> WorkLimit:
@@ -102,6 +112,7 @@ def _in_decimals(mdp: Mdp, work: Callable[[Mdp, Arithmetic], T], arithmetic: Ari
                 seconds_per_operation=6e-7 + 2e-12 * digits**2,
                 policy=arithmetic.policy,
                 may_use_krylov=False,
+                may_refine=False,
                 is_float=False,
                 rounding=cast(float, decimal.Decimal(10) ** (3 - digits)),
                 input_rounding=cast(float, decimal.Decimal(10) ** -trusted_digits),

@@ -10,8 +10,9 @@ from rlengine.exact.solver.components import recurrent_pairs
 from rlengine.exact.solver.iterative_loops import sweep_both_ways
 from rlengine.exact.solver.mdp import Mdp, SparseRows
 from rlengine.exact.solver.ordering import elimination_order
-from rlengine.exact.solver.policy_iteration import improve_until_stable, rank_actions
+from rlengine.exact.solver.policy_iteration import improve_until_stable
 from rlengine.exact.solver.precision import Arithmetic, PrecisionLoss
+from rlengine.exact.solver.ranking import rank_actions
 from rlengine.exact.solver.sweeps import MAX_OUTCOMES_TO_SWEEP
 
 _MIN_ROWS = 30_000
@@ -23,7 +24,7 @@ _CHEAP_ELIMINATION = 200
 def quick_start(mdp: Mdp, arithmetic: Arithmetic) -> Bools:
     """Modified policy iteration, which evaluates each policy roughly. If the table mixes quickly, it finds the best."""
     policy = all_pairs = np.ones(len(mdp.reward), bool)
-    if not arithmetic.is_float or len(mdp.outcomes.target) < _MIN_ROWS:
+    if len(mdp.outcomes.target) < _MIN_ROWS:
         return policy
     values, gain = np.zeros(mdp.state_count), 0.0
     for number in range(_MAX_ROUNDS):
