@@ -24,6 +24,7 @@ class Bench:
     folder: Path
     tasks: list[str]
     play_seconds: int
+    grids: int
     other_python: Path | None
 
     def call(self, method: str, path: str, **arguments: Any) -> Any:
