@@ -90,7 +90,7 @@ def test_two_rare_ways_out_that_together_beat_staying():
     assert exact.solve(table).start_gain == pytest.approx(0.92, abs=1e-12)
 
 
-@pytest.mark.parametrize("bystanders", [0, 200])
+@pytest.mark.parametrize("bystanders", [0, 200, 15_000])
 def test_a_rare_risk_is_shunned_for_a_still_rarer_prize(bystanders):
     """Without the risk, the prize is reached for certain, after some 1e30 steps."""
     table = table_from(

@@ -23,15 +23,15 @@ def test_advantages_are_those_of_fractions():
     """The large parts cancel, so that the answer lies 80 digits below them."""
     draw, count = np.random.default_rng(0), 50
     target, probability = draw.integers(count, size=3 * count), draw.dirichlet(np.ones(3), count).ravel()
-    huge, large, reward = draw.normal(size=(3, count)) * [[1e80], [1e30], [1]]
+    (huge, large), rewards = draw.normal(size=(2, count)) * [[1e80], [1e30]], draw.normal(size=3 * count)
     parts = np.array([huge, large, draw.normal(size=count), -huge, -large])
     values = [sum(map(Fraction, column)) for column in parts.T]
-    expected = list(map(Fraction, reward))
+    expected = [0] * count
     for row, chance in enumerate(probability):
-        expected[row // 3] += Fraction(chance) * (values[target[row]] - values[row // 3])
+        expected[row // 3] += Fraction(chance) * (Fraction(rewards[row]) + values[target[row]] - values[row // 3])
 
     outcomes = SparseRows(3 * np.arange(count + 1), target, probability)
-    found = exact_advantages(np.arange(count + 1), outcomes, reward, parts)
+    found = exact_advantages(np.arange(count + 1), outcomes, rewards, parts)
     assert found == pytest.approx(list(map(float, expected)), rel=1e-15, abs=0)
 
 
@@ -54,6 +54,26 @@ def test_small_choices_on_the_way_to_a_rare_trap(risk, gamma):
     policy = exact.named_policy(best.table, best.policy)
     assert [sorted(policy[str(stage)]) for stage in range(STAGES)] == [["upper"], ["lower", "upper"], ["lower"]] * 20
     assert best.start_value == pytest.approx((STAGES + 20e-6) / risk, rel=1e-12)
+
+
+def test_a_bonus_that_is_lost_in_the_mean_reward_still_counts():
+    """Both loops pay 1 for 1e20 steps. The first has 1 more at its start, and the second 1,000 more at its end."""
+    rows = [("S", "early", "A", 1, 1), ("S", "late", "B"), ("S", "quit", "trap", 1, 5)]
+    for loop, last in (("A", 1), ("B", 1001)):
+        rows += [(loop, "go", loop, 1, 1), (loop, "go", "trap", 1e-20, last)]
+    best = exact.solve(table_from(*rows, *laps(0.5))).as_dict()
+    assert (best["policy"]["S"], best["q"]["S"]["quit"]) == (["late"], 5)
+
+
+def test_classes_with_huge_offsets_are_left_to_decimals(monkeypatch):
+    """Two classes swing between +1 and −1 in the same way, though one has a state in two halves. One costs a fee."""
+    monkeypatch.undo()
+    rows = [("S", "pay", "A+", 1, -100), ("S", "free", "B+"), ("A+", "go", "A+", 1, 1), ("A+", "go", "A-", 1e-20, 1)]
+    for half in ("B+", "b+"):
+        rows += [(half, "go", "B+", 0.25, 1), (half, "go", "b+", 0.75, 1), (half, "go", "B-", 1e-20, 1)]
+    for name in "AB":
+        rows += [(f"{name}-", "go", f"{name}-", 1, -1), (f"{name}-", "go", f"{name}+", 1e-20, -1)]
+    assert exact.solve(table_from(*rows, *laps(0.5))).as_dict()["policy"]["S"] == ["free"]
 
 
 def test_values_that_are_tiny_beside_huge_ones_are_still_told_apart():

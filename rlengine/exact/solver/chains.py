@@ -5,7 +5,6 @@ Each has a *magnitude*: the same sum taken over |reward|. Its rounding error is 
 
 import math
 from contextlib import suppress
-from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -82,10 +81,9 @@ class PolicyChain:
         mdp = self.mdp
         if mdp.discounted:
             return mdp
-        return replace(
-            mdp,
-            reward=mdp.reward - self.gain[mdp.pair_state] * mdp.duration,
-            abs_reward=mdp.abs_reward + self.gain_magnitude[mdp.pair_state] * mdp.duration,
+        return mdp.with_rewards(
+            mdp.reward - self.gain[mdp.pair_state] * mdp.duration,
+            mdp.abs_reward + self.gain_magnitude[mdp.pair_state] * mdp.duration,
         )
 
     @property
@@ -161,11 +159,11 @@ class PolicyChain:
         relative = self._solver.magnitude_until_reference(self.abs_reward + self.gain_magnitude * self.duration)
         return relative + self.long_run_rate(relative * self.duration)
 
-    def certain_bias(self, tolerance: float) -> Floats:
+    def bias_above_noise(self, tolerance: Floats) -> Floats:
         """The bias up to an offset in each class, without what may be rounding or is below `tolerance` in each step."""
         relative = self.reward - self.gain * self.duration
         error = (self.abs_reward + self.gain_magnitude * self.duration) * self.arithmetic.rounding
-        return self._solver.certain_total(relative, error + tolerance)
+        return self._solver.total_above_noise(relative, error + tolerance)
 
     @cached_property
     def _has_one_sign(self) -> bool:

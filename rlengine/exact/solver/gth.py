@@ -14,7 +14,7 @@ from rlengine.exact.solver.mdp import SparseRows
 from rlengine.exact.solver.precision import ILL_CONDITIONED, Arithmetic
 
 SMALL_CHAIN = 128
-"""A chain of at most this many states is eliminated in its own order."""
+"""A chain of at most this many states is eliminated in its own order, and is quick to solve even in decimals."""
 _MAX_ENTRIES, _MAX_DECIMAL_ENTRIES = 25_000_000, 1_000_000
 _SECONDS_PER_PAUSE = 0.02
 _TOO_MUCH_FILL_IN = "its states are linked too widely to be eliminated, and mix too slowly for iteration; use fewer"
@@ -76,7 +76,7 @@ class GthSolver:
     magnitude_until_reference = total_until_reference
     """The same for amounts that are never negative, where a few digits are enough."""
 
-    def certain_total(self, per_step: Floats, error: Floats) -> Floats:
+    def total_above_noise(self, per_step: Floats, error: Floats) -> Floats:
         """The same for amounts that may be off by `error`. A stay whose total could be error alone counts as 0.
 
         Otherwise the errors of a very long stay would add up to a total that swamps all others.

@@ -60,7 +60,7 @@ def optimum_by_horizons(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools
         rise, rounding = chain.gain - best.gain, arithmetic.rounding * best.gain_magnitude.max()
         if rise.max() > rounding and rise.min() >= -rounding:
             best, advantage = chain, advantage - rise[mdp.pair_state] * mdp.duration
-        shaped, values = replace(mdp, reward=advantage, abs_reward=error / arithmetic.rounding), values + correction
+        shaped, values = mdp.with_rewards(advantage, error / arithmetic.rounding), values + correction
     raise PrecisionLoss
 
 

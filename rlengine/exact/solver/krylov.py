@@ -76,7 +76,8 @@ class KrylovSolver:
         values = self._bicgstab(self.stay * per_step, False, _ROUGH)
         return abs(values - self.mean_over_classes(values))
 
-    def certain_total(self, per_step: Floats, error: Floats) -> Floats:
+    def total_above_noise(self, per_step: Floats, error: Floats) -> Floats:
+        """No stay is long here, so only a total that is all noise needs to be left out."""
         return self.total_until_reference(per_step) * (abs(per_step) > error).any()
 
     def _class_sums(self, values: Floats) -> Floats:

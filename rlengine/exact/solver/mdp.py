@@ -64,6 +64,18 @@ class Mdp:
     def pair_state(self) -> Ints:
         return np.arange(self.state_count).repeat(self.pair_start[1:] - self.pair_start[:-1])
 
+    def with_rewards(self, reward: Floats, abs_reward: Floats) -> "Mdp":
+        return replace(self, reward=reward, abs_reward=abs_reward, per_outcome=None)
+
+    def outcome_rewards(self, gain: Floats) -> Floats:
+        """Each outcome's reward less `gain` × its duration. Where the table's own are not known, its pair's means."""
+        pair = self.outcomes.source
+        reward, duration = self.reward[pair], self.duration[pair]
+        if self.per_outcome:
+            rows = self.outcomes.start[-2]
+            reward[:rows], duration[:rows] = self.per_outcome
+        return reward - gain[self.pair_state[pair]] * duration
+
     def state_max(self, per_pair: Floats) -> Floats:
         """The largest value in each state."""
         return np.maximum.reduceat(per_pair, self.pair_start[:-1])

@@ -4,7 +4,6 @@ Each `best_…` function returns Q for each pair, and the pairs that are best.
 """
 
 from contextlib import suppress
-from dataclasses import replace
 
 import numpy as np
 
@@ -27,7 +26,11 @@ _TINY = 1e-90
 
 
 def best_average(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, Floats]:
-    """Q holds relative values, from the bias of the policy that takes all best actions. Its gains come third."""
+    """Q holds relative values, from the bias of the policy that takes all best actions. Its gains come third.
+
+    Floats get up to four tries: from a quick start, from a cautious one, refined from where the last stopped, and by
+    growing horizons.
+    """
     is_large = mdp.state_count > MIN_STATES_TO_SWEEP
     if not arithmetic.is_float:
         start = arithmetic.policy if is_large and arithmetic.policy is not None else np.ones(len(mdp.reward), bool)
@@ -79,7 +82,7 @@ def _earns_less(chain: PolicyChain, best: PolicyChain) -> bool:
 
 
 def _check_no_gain_at_stake(best: PolicyChain, other: PolicyChain) -> None:
-    """Two gains must agree, unless decimals would be slow and both are lost in the rounding of the smallest reward."""
+    """`other` may earn less than `best`. Ask for decimals, unless they are slow and both gains are negligible."""
     mdp, arithmetic = best.mdp, best.arithmetic
     if not should_avoid_decimals(mdp, arithmetic):
         raise PrecisionLoss
@@ -98,7 +101,7 @@ def _with_highest_bias(optimum: Optimum) -> Optimum:
     bias, magnitude = (each[mdp.pair_state] * mdp.duration for each in (chain.bias, chain.bias_magnitude))
     if not ((bias < 0).any() and mdp.tied(best).any()):
         return optimum
-    lowest = policy_iteration(replace(mdp, reward=-bias, abs_reward=magnitude), arithmetic, best, best)
+    lowest = policy_iteration(mdp.with_rewards(-bias, magnitude), arithmetic, best, best)
     return policy_iteration(mdp, arithmetic, lowest.chain.policy, np.ones(len(best), bool))
 
 

@@ -6,7 +6,6 @@ that not settle it, raises `PrecisionLoss`.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +15,17 @@ from rlengine.exact.solver.chains import PolicyChain
 from rlengine.exact.solver.gth import SMALL_CHAIN
 from rlengine.exact.solver.mdp import Mdp
 from rlengine.exact.solver.policy_loops import states_that_reach
-from rlengine.exact.solver.precision import TIE_DIGITS, Arithmetic, PrecisionLoss, require_finite, should_avoid_decimals
+from rlengine.exact.solver.precision import TIE_DIGITS, Arithmetic, PrecisionLoss, require_finite
 from rlengine.exact.solver.ranking import ActionRanking, gain_optimal_pairs, rank_actions, rank_by
-from rlengine.exact.solver.refinement import Baseline, plain_baseline, refined_baseline
+from rlengine.exact.solver.refinement import RankingInputs, plain_inputs, refined_inputs
 from rlengine.exact.solver.sweeps import MAX_OUTCOMES_TO_SWEEP, MIN_STATES_TO_SWEEP, Sweeps
 
 _MAX_SWEEPS_PER_ROUND = 24
 _MAX_SETBACKS = 8
-_MAX_VISIBLE_STAY = 1e12
+_MAX_BIAS_RATIO = 10**5
+"""Beside a bias of more rewards than this, a small q would lose its digits if it were found from its advantage."""
+_MAX_PLAIN_STAY = 1e12
+"""In a longer stay, what one action changes in the chance of leaving may be lost in the rounding of the bias."""
 
 
 class Optimum(NamedTuple):
@@ -36,7 +38,13 @@ class Optimum(NamedTuple):
 
     @property
     def q(self) -> Floats:
-        return require_finite(self.ranking.advantage + self.chain.bias[self.chain.mdp.pair_state])
+        mdp, bias = self.chain.mdp, self.chain.bias
+        q = self.ranking.advantage + bias[mdp.pair_state]
+        if abs(bias).max() > _MAX_BIAS_RATIO * mdp.abs_reward.max():
+            direct = self.chain.less_the_gain().reward.copy()
+            np.add.at(direct, mdp.outcomes.source, mdp.outcomes.probability * bias[mdp.outcomes.target])
+            q = np.where(2 * abs(q) < abs(bias)[mdp.pair_state], direct, q)
+        return require_finite(q)
 
 
 def policy_iteration(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: Bools) -> Optimum:
@@ -48,7 +56,7 @@ def policy_iteration(mdp: Mdp, arithmetic: Arithmetic, policy: Bools, allowed: B
     # A small table goes straight to decimals, which are quick there and add digits to the gain as well.
     if arithmetic.may_refine and mdp.state_count > SMALL_CHAIN and _has_doubtful_ties(optimum):
         optimum.chain.check_bias()  # Refinement adds digits to those that are right.
-        optimum = improve_until_stable(mdp, arithmetic, _without_near_ties(optimum), allowed, refined_baseline)
+        optimum = _refine(optimum, allowed)
         arithmetic.policy = optimum.chain.policy
     if _has_doubtful_ties(optimum):
         raise PrecisionLoss
@@ -62,7 +70,7 @@ def improve_until_stable(
     arithmetic: Arithmetic,
     policy: Bools,
     allowed: Bools,
-    baseline_of: Callable[[PolicyChain], Baseline] = plain_baseline,
+    inputs_of: Callable[[PolicyChain], RankingInputs] = plain_inputs,
 ) -> Optimum:
     """Evaluate and improve until no action is certainly better."""
     may_sweep = arithmetic.is_float and mdp.state_count > MIN_STATES_TO_SWEEP
@@ -74,7 +82,7 @@ def improve_until_stable(
         began = arithmetic.operations
         chain = PolicyChain(mdp, arithmetic, policy)
         gain_optimal = allowed if mdp.discounted else gain_optimal_pairs(chain, allowed)
-        relative, bias, magnitude = baseline_of(chain)
+        relative, bias, magnitude = inputs_of(chain)
         ranking = rank_actions(relative, arithmetic, bias, magnitude, gain_optimal, policy)
         if not ranking.changed:
             return Optimum(chain, ranking, gain_optimal)
@@ -107,11 +115,13 @@ def _has_doubtful_ties(optimum: Optimum) -> bool:
     return bool(((abs(ranking.advantage[tied]) + ranking.error[tied] / 50) * 10**TIE_DIGITS > scales).any())
 
 
-def _without_near_ties(optimum: Optimum) -> Bools:
-    """The policy with each state's top actions alone. No bias can shape away the rewards of two that differ."""
+def _refine(optimum: Optimum, allowed: Bools) -> Optimum:
+    """Go on improving, with a refined bias."""
     chain, ranking, _ = optimum
-    no_errors = np.zeros(len(ranking.error))
-    return rank_by(chain.mdp, chain.arithmetic, ranking.advantage, no_errors, chain.policy, chain.policy).improved
+    mdp, arithmetic, no_errors = chain.mdp, chain.arithmetic, np.zeros(len(allowed))
+    # If a policy mixes two actions that differ slightly, their advantages cannot both be refined to 0.
+    top_actions = rank_by(mdp, arithmetic, ranking.advantage, no_errors, chain.policy, chain.policy).improved
+    return improve_until_stable(mdp, arithmetic, top_actions, allowed, refined_inputs)
 
 
 def check_gains(chain: PolicyChain, gain_optimal: Bools) -> None:
@@ -136,10 +146,14 @@ def check_gains(chain: PolicyChain, gain_optimal: Bools) -> None:
     if mdp.tied(gain_optimal)[np.isin(mdp.pair_state, could_rise[below_best[could_rise]])].any():
         # Each step on which the gain can rise may hide a little. Paying 1 for it finds the policy that takes the most.
         visits = arithmetic.convert(np.bincount(mdp.outcomes.source[rises], minlength=len(mdp.reward)).clip(0.0, 1.0))
-        counting = replace(mdp, reward=visits, abs_reward=visits)
-        most = improve_until_stable(counting, arithmetic, chain.policy, gain_optimal).chain
-        if most.gain.max() > 0 or most.bias.max() * arithmetic.rounding * 10**9 > 1:
-            raise PrecisionLoss
-        # In a long enough stay, rounding hides a better policy from this search too.
-        if arithmetic.is_float and most.longest_stay > _MAX_VISIBLE_STAY and not should_avoid_decimals(mdp, arithmetic):
-            raise PrecisionLoss
+        counting = mdp.with_rewards(visits, visits)
+        most = improve_until_stable(counting, arithmetic, chain.policy, gain_optimal)
+        _check_few_visits(most.chain)
+        if arithmetic.is_float and most.chain.longest_stay > _MAX_PLAIN_STAY:
+            _check_few_visits(_refine(most, gain_optimal).chain)
+
+
+def _check_few_visits(counting: PolicyChain) -> None:
+    """A rounding error at each visit must not add up to the gain's ninth digit."""
+    if counting.gain.max() > 0 or counting.bias.max() * counting.arithmetic.rounding * 10**9 > 1:
+        raise PrecisionLoss

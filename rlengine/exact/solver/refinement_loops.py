@@ -12,14 +12,16 @@ from rlengine.exact.solver.mdp import SparseRows
 
 
 @compiled
-def exact_advantages(pair_start: Ints, outcomes: SparseRows, reward: Floats, parts: Floats) -> Floats:
-    """Each pair's advantage, reward + V(s′) − V(s), where V is the exact sum of the rows of `parts`."""
+def exact_advantages(pair_start: Ints, outcomes: SparseRows, rewards: Floats, parts: Floats) -> Floats:
+    """Each pair's mean of reward + V(s′) − V(s) over its outcomes, where V is the exact sum of the rows of `parts`."""
     start, target, probability = outcomes
-    advantage, terms = np.empty(len(reward)), np.empty(1 + 4 * len(parts) * np.diff(start).max())
+    advantage, terms = np.empty(len(start) - 1), np.zeros(1 + (2 + 4 * len(parts)) * np.diff(start).max())
     for state in range(len(pair_start) - 1):
         for pair in range(pair_start[state], pair_start[state + 1]):
-            terms[0], count = reward[pair], 1
+            terms[0], count = 0, 1
             for row in range(start[pair], start[pair + 1]):
+                terms[count], terms[count + 1] = _two_product(probability[row], rewards[row])
+                count += 2
                 for part in range(len(parts)):
                     for change in _two_sum(parts[part, target[row]], -parts[part, state]):
                         if change != 0:
