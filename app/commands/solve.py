@@ -144,7 +144,7 @@ def _print_solution(console: "Console", task: "Task", best: "Solution", data: "S
     for sentence in in_words:
         console.print(sentence)
     if data["start_gain"] is not None:
-        console.print(f"From the start, this policy earns {fixed(data['start_gain'], 6)} per {unit}.")
+        console.print(f"From the start, this policy earns {fixed(data['start_gain'], 6)} per {unit} in the long run.")
     if best.gamma is not None:
         console.print(f"Its value from the start is {fixed(best.start_value, 6)}.")
 
