@@ -6,25 +6,8 @@ import numpy as np
 from scipy.stats import binom
 
 import rlengine as rl
-from rlengine.arrays import Floats, Ints
-from rlengine.tasks.table import Table, build_table
-
-
-def _table(
-    state: Ints, action: Ints, next_state: Ints, probability: Floats, reward: Floats, duration: Floats | None = None
-) -> Table:
-    count = state.max() + 1
-    return build_table(
-        states=list(map(str, range(count))),
-        actions=list(map(str, range(action.max() + 1))),
-        start=np.eye(1, count)[0],
-        state=state,
-        action=action,
-        next_state=next_state,
-        probability=probability,
-        reward=reward,
-        duration=duration,
-    )
+from rlengine.tasks.table import Table
+from tests.support.tasks import numbered_table
 
 
 def random_table(states: int, actions: int, outcomes: int, *, timed: bool = False) -> Table:
@@ -32,7 +15,9 @@ def random_table(states: int, actions: int, outcomes: int, *, timed: bool = Fals
     state, action, _ = np.indices((states, actions, outcomes)).reshape(3, -1)
     rows, chances = len(state), random.dirichlet(np.ones(outcomes), states * actions).ravel()
     durations = random.uniform(0.5, 3, rows) if timed else None
-    return _table(state, action, random.integers(states, size=rows), chances, random.random(rows), durations)
+    return numbered_table(
+        state, action, random.integers(states, size=rows), chances, random.random(rows), duration=durations
+    )
 
 
 def scattered_grid(side: int, letter: str, share: float, **fields: object) -> Table:
@@ -50,7 +35,9 @@ def tandem(places: int) -> Table:
     enters, leaves = (event == 0) & (action == 0) & (first < places), (event == 2) & (second > 0)
     moves_on = (event == 1) & (first > 0) & (second < places)
     next_state = (first + enters - moves_on) * (places + 1) + second + moves_on - leaves
-    return _table(state, action, next_state, np.array([0.3, 0.35, 0.35])[event], 20 * enters - 0.1 * (first + second))
+    return numbered_table(
+        state, action, next_state, np.array([0.3, 0.35, 0.35])[event], 20 * enters - 0.1 * (first + second)
+    )
 
 
 def inventory(capacity: int) -> Table:
@@ -60,7 +47,7 @@ def inventory(capacity: int) -> Table:
     held = stock + 5 * boxes
     sold = np.minimum(held, demand)
     reward = 4 * sold - 10 * (boxes > 0) - 5 * boxes - 0.05 * held
-    return _table(stock, boxes, held - sold, binom.pmf(demand, 40, 0.5), reward)
+    return numbered_table(stock, boxes, held - sold, binom.pmf(demand, 40, 0.5), reward)
 
 
 def machine(levels: int) -> Table:
@@ -68,7 +55,7 @@ def machine(levels: int) -> Table:
     wear, replaces, more = np.indices((levels, 2, 3)).reshape(3, -1)
     next_state = np.where(replaces, 0, np.minimum(wear + more, levels - 1))
     reward = np.where(replaces, -levels / 20, 1 - wear / levels)
-    return _table(wear, replaces, next_state, np.array([0.5, 0.3, 0.2])[more], reward)
+    return numbered_table(wear, replaces, next_state, np.array([0.5, 0.3, 0.2])[more], reward)
 
 
 def pool(servers: int) -> Table:

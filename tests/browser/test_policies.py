@@ -3,6 +3,8 @@ import re
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.tasks import row, table
+
 
 def figures(page, name):
     return page.locator(".policy-table tr", has_text=name).get_by_role("cell")
@@ -68,14 +70,15 @@ def test_the_page_is_accessible_and_fits(make_page, serious_faults, scheme, widt
 
 
 def test_what_the_solver_cannot_settle_is_named_and_the_rest_is_shown(page, server):
-    line = {"kind": "line", "servers": 500, "capacity": 1000, "arrival_rate": 3000}
+    """The gain fits in a float, but a million times that does not."""
+    task = table(row("A", "take", "A", 2.5e303), row("A", "wait", "A"))
     learner = {"algorithm": "q-learning", "gamma": 0.999999}
-    session = server.api.post("/api/sessions", json={"task": line, "learner": learner}).json()
+    session = server.api.post("/api/sessions", json={"task": task, "learner": learner}).json()
     page.goto(f"/sessions/{session['id']}")
     expect(page.get_by_role("group", name="Notices")).to_contain_text("The solver cannot give", timeout=60_000)
-    expect(page.locator(".figures").first).to_contain_text("24907.6")
-    page.goto(f"/sessions/{session['id']}/policies?horizon=0.01")
-    expect(figures(page, "Best").first).to_have_text("24907.615688")
+    expect(page.locator(".figures").first).to_contain_text("2.5e303")
+    page.goto(f"/sessions/{session['id']}/policies?horizon=1")
+    expect(figures(page, "Best").first).to_have_text("2.50e303")
     expect(page.get_by_text("“Best at γ = 0.999999” is left out")).to_be_visible()
 
 

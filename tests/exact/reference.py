@@ -6,7 +6,6 @@ from fractions import Fraction
 import numpy as np
 
 from rlengine import load_task
-from rlengine.tasks.table import build_table
 
 
 def table_from(*rows, start=None):
@@ -14,21 +13,6 @@ def table_from(*rows, start=None):
     names = ("state", "action", "next_state", "probability", "reward", "duration", "terminated")
     named = [dict(zip(names, (*map(str, row[:3]), *row[3:]), strict=False)) for row in rows]
     return load_task({"kind": "table", "start": start, "rows": named}).table
-
-
-def numbered_table(state, action, next_state, probability, reward, **more):
-    count = state.max() + 1
-    return build_table(
-        states=list(map(str, range(count))),
-        actions=list(map(str, range(action.max() + 1))),
-        start=np.eye(1, count)[0],
-        state=state,
-        action=action,
-        next_state=next_state,
-        probability=probability,
-        reward=reward,
-        **more,
-    )
 
 
 def random_table(seed, durations=False, episodes=False, rare=False):

@@ -6,8 +6,8 @@ import pytest
 from rlengine import exact, load_task
 from rlengine.exact.solver import chains, gth, precision, refinement
 from rlengine.exact.solver.budget import WorkLimit
-from tests.exact.reference import numbered_table, table_from, walk
-from tests.support.tasks import windy_grid
+from tests.exact.reference import table_from, walk
+from tests.support.tasks import numbered_table, windy_grid
 
 
 def everything(table):

@@ -9,7 +9,8 @@ from rlengine import exact
 from rlengine.exact.solver import precision
 from rlengine.exact.solver.mdp import SparseRows
 from rlengine.exact.solver.refinement_loops import exact_advantages
-from tests.exact.reference import numbered_table, table_from
+from tests.exact.reference import table_from
+from tests.support.tasks import numbered_table
 
 STAGES = 60
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from rlengine import ALGORITHMS, load_task
+from rlengine.tasks.table import build_table
 
 ACTING_ALGORITHMS = [name for name, algorithm in ALGORITHMS.items() if algorithm.acts]
 
@@ -16,6 +17,21 @@ def row(state, action, next_state, reward=0, **more):
 
 def table(*rows, **more):
     return {"kind": "table", "rows": list(rows), **more}
+
+
+def numbered_table(state, action, next_state, probability, reward, **more):
+    count = state.max() + 1
+    return build_table(
+        states=list(map(str, range(count))),
+        actions=list(map(str, range(action.max() + 1))),
+        start=np.eye(1, count)[0],
+        state=state,
+        action=action,
+        next_state=next_state,
+        probability=probability,
+        reward=reward,
+        **more,
+    )
 
 
 def random_table(seed, states=5):
