@@ -80,12 +80,14 @@ def test_a_fair_bet_ties_with_a_policy_that_has_no_rewards():
     assert (best.start_gain, best.as_dict()["policy"]) == (0, {"A": ["wait", "bet"]})
 
 
-def test_two_rare_ways_out_that_together_beat_staying():
+@pytest.mark.parametrize("bystanders", [0, 200])
+def test_two_rare_ways_out_that_together_beat_staying(bystanders):
     """The loop of A and B is left for a gain of 1.1 or of 0.8, at odds of 2 to 3. That is 0.92 on average."""
     table = table_from(
         *(("A", "go", "B", 1, 1), ("A", "go", "good", 1e-15 / 3, 1)),
         *(("B", "go", "A", 1, 1), ("B", "go", "bad", 1e-15 / 2, 1), ("B", "stay", "B", 1, 0.905)),
         *(("good", "stay", "good", 1, 1.1), ("bad", "stay", "bad", 1, 0.8)),
+        *((number, "go", "bad") for number in range(bystanders)),
     )
     assert exact.solve(table).start_gain == pytest.approx(0.92, abs=1e-12)
 

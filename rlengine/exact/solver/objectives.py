@@ -28,8 +28,8 @@ _TINY = 1e-90
 def best_average(mdp: Mdp, arithmetic: Arithmetic) -> tuple[Floats, Bools, Floats]:
     """Q holds relative values, from the bias of the policy that takes all best actions. Its gains come third.
 
-    Floats get up to four tries: from a quick start, from a cautious one, refined from where the last stopped, and by
-    growing horizons.
+    Floats get up to four tries: from a quick start, from a cautious one, from where the last stopped, and by growing
+    horizons. The second and the third may refine the bias.
     """
     is_large = mdp.state_count > MIN_STATES_TO_SWEEP
     if not arithmetic.is_float:

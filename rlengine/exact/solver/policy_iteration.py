@@ -136,10 +136,13 @@ def check_gains(chain: PolicyChain, gain_optimal: Bools) -> None:
     source = mdp.pair_state[mdp.outcomes.source]
     rise = (gain[mdp.outcomes.target] - gain[source]) * below_best[source]
     rises = rise > 10 * arithmetic.rounding * magnitude
-    if not (rises & (rise * mdp.outcomes.probability < 10**5 * arithmetic.rounding * magnitude)).any():
+    expected_rise = rise * mdp.outcomes.probability
+    if not (rises & (expected_rise < 10**5 * arithmetic.rounding * magnitude)).any():
         return
-    if arithmetic.is_float and mdp.state_count <= SMALL_CHAIN:
-        raise PrecisionLoss  # Decimals are quick at this size, and surer than the search below.
+    # A rise may be so rare that it leaves two gains equal to the last bit. The search below would not see past that.
+    leaves_no_trace = (rise * 10**9 > magnitude) & (expected_rise * 10 < arithmetic.rounding * magnitude)
+    if arithmetic.is_float and (mdp.state_count <= SMALL_CHAIN or leaves_no_trace.any()):
+        raise PrecisionLoss  # Decimals are surer than that search, and quick on a small table.
     goals = np.bincount(source[rises], minlength=mdp.state_count) > 0
     links = mdp.outcomes._replace(probability=np.empty(0))  # The compiled search cannot take decimals.
     could_rise, _ = states_that_reach(mdp.pair_start, links, goals)

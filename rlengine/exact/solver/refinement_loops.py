@@ -1,7 +1,7 @@
 """Advantages with no rounding but the last, from floats alone.
 
-What a sum or a product of two floats loses to rounding is itself a float, and can be carried along. See Ogita, Rump and
-Oishi, "Accurate sum and dot product", SIAM Journal on Scientific Computing 26 (2005).
+What a sum or a product of two floats loses to rounding is itself a float, and can be carried along. These are known as
+*error-free transformations*.
 """
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Policies for policy iteration to start from, for the average reward. Any of them leads to the best gain."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from rlengine.arrays import Bools, Floats
@@ -28,7 +26,7 @@ def quick_start(mdp: Mdp, arithmetic: Arithmetic) -> Bools:
         return policy
     values, gain = np.zeros(mdp.state_count), 0.0
     for number in range(_MAX_ROUNDS):
-        relative = replace(mdp, reward=mdp.reward - gain * mdp.duration)
+        relative = mdp.with_rewards(mdp.reward - gain * mdp.duration, mdp.abs_reward)
         *_, policy, changed = rank_actions(relative, arithmetic, values, abs(values), all_pairs, policy)
         if not changed or len(mdp.outcomes.target) > MAX_OUTCOMES_TO_SWEEP * len(policy):
             break
